@@ -1,0 +1,1 @@
+"""Data sets: records, readers, the drawn scenes, vocabulary and batches."""

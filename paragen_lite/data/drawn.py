@@ -1,0 +1,28 @@
+"""The drawn scenes as a data set."""
+
+from random import Random
+
+from paragen_lite.data.records import Dataset, Example
+from paragen_lite.data.scenes.world import UNSEEN, invent_scene
+from paragen_lite.data.scenes.writer import Writer
+
+SCENES = "scenes"
+
+
+def drawn_scenes(train: int = 2000, val: int = 200, test: int = 400) -> Dataset:
+    """Each scene has its own seed, so a smaller data set is the start of a larger one."""
+    sizes = {"train": train, "val": val, "test": test}
+    examples = (_example(split, number) for split, size in sizes.items() for number in range(size))
+    return Dataset(SCENES, tuple(examples))
+
+
+def _example(split: str, number: int) -> Example:
+    name = f"{split}-{number:04}"
+    random = Random(name)
+    scene = invent_scene(random, avoid=UNSEEN if split == "train" else frozenset())
+    writer = Writer(scene, random)
+    captions: dict[str, None] = {}  # a set that keeps its order
+    while len(captions) < 5:
+        captions[writer.caption()] = None
+    paragraphs = tuple(writer.paragraph() for _ in range(2 if split == "test" else 1))
+    return Example(name, split, scene, tuple(captions), paragraphs)

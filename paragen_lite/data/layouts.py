@@ -1,0 +1,83 @@
+"""The published layouts: Flickr8k, the Stanford paragraphs, and COCO's caption annotations."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from paragen_lite.data.files import entry_field, read_json, read_text
+from paragen_lite.data.rows import NO_SPLIT, Row, picture_id
+from paragen_lite.errors import UserError
+
+FLICKR_LISTS = {
+    "train": "Flickr_8k.trainImages.txt",
+    "val": "Flickr_8k.devImages.txt",
+    "test": "Flickr_8k.testImages.txt",
+}
+STANFORD_LISTS = {"train": "train_split.json", "val": "val_split.json", "test": "test_split.json"}
+_TOKEN_LINE = re.compile(r"(?P<picture>[^\t#]+)#\d+(?:\s+(?P<text>.*))?")
+
+
+def flickr_rows(path: Path) -> Iterator[Row]:
+    lists = _split_lists(path.parent, FLICKR_LISTS)
+    splits = _by_picture({split: (file, read_text(file).split()) for split, file in lists.items()})
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        where = f"{path}, line {number}"
+        if not line.strip():
+            continue
+        if not (match := _TOKEN_LINE.fullmatch(line.strip())):
+            raise UserError(f"{where} is not of the form 'photo.jpg#0<tab>A caption'. Mend it.")
+        split = splits.get(picture_id(match["picture"]), NO_SPLIT) if lists else None
+        yield Row(where, match["picture"], match["text"] or "", split)
+
+
+def json_rows(path: Path) -> Iterator[Row]:
+    content = read_json(path)
+    if isinstance(content, dict) and "annotations" in content:
+        return _coco_rows(path, content)
+    if isinstance(content, list) and any(isinstance(e, dict) and "paragraph" in e for e in content):
+        return _stanford_rows(path, content)
+    raise UserError(
+        f'{path} is in no known layout. Give COCO captions (an object with "annotations") or '
+        'Stanford paragraphs (a list of objects with "image_id" and "paragraph").'
+    )
+
+
+def _stanford_rows(path: Path, entries: list[Any]) -> Iterator[Row]:
+    lists = _split_lists(path.parent, STANFORD_LISTS)
+    splits = _by_picture({split: (file, read_json(file)) for split, file in lists.items()})
+    for number, entry in enumerate(entries, 1):
+        where = f"{path}, entry {number}"
+        key = str(entry_field(entry, "image_id", (int, str), where))
+        split = splits.get(key, NO_SPLIT) if lists else None
+        yield Row(where, f"{key}.jpg", entry_field(entry, "paragraph", str, where), split)
+
+
+def _coco_rows(path: Path, content: dict[str, Any]) -> Iterator[Row]:
+    files = {}
+    for number, image in enumerate(content.get("images") or [], 1):
+        key = str(entry_field(image, "id", (int, str), f"{path}, image {number}"))
+        files[key] = str(image.get("file_name", key))
+    for number, entry in enumerate(entry_field(content, "annotations", list, str(path)), 1):
+        where = f"{path}, annotation {number}"
+        key = str(entry_field(entry, "image_id", (int, str), where))
+        yield Row(where, files.get(key, key), entry_field(entry, "caption", str, where), None, key)
+
+
+def _split_lists(folder: Path, names: Mapping[str, str]) -> dict[str, Path]:
+    present = {path.name.lower(): path for path in folder.iterdir()}
+    return {
+        split: present[name.lower()] for split, name in names.items() if name.lower() in present
+    }
+
+
+def _by_picture(lists: Mapping[str, tuple[Path, Iterable[object]]]) -> dict[str, str]:
+    splits: dict[str, str] = {}
+    for split, (file, names) in lists.items():
+        if not isinstance(names, list):
+            raise UserError(f"{file} is not a list. Write it as one, such as [17, 23].")
+        for name in names:
+            earlier = splits.setdefault(picture_id(str(name)), split)
+            if earlier != split:
+                raise UserError(f"{file}: {name} is in {lists[earlier][0]} too. Keep it in one.")
+    return splits

@@ -1,0 +1,58 @@
+"""Which reader a path needs."""
+
+from pathlib import Path
+
+from paragen_lite.data.drawn import SCENES, drawn_scenes
+from paragen_lite.data.layouts import flickr_rows, json_rows
+from paragen_lite.data.records import Dataset
+from paragen_lite.data.rows import PhotoFolder, assemble
+from paragen_lite.data.tables import table_rows
+from paragen_lite.errors import UserError
+
+# In a folder, the first line that matches any file decides.
+_ANNOTATION_FILES = (
+    ("flickr8k.token.txt", "paragraphs_v1.json"),
+    ("*.csv", "*.tsv", "captions.txt", "captions_*.json"),
+)
+_ANNOTATION_FOLDERS = ("annotations", "flickr8k_text")  # these lie beside the photos' folder
+
+
+def read_dataset(source: str | Path = SCENES, *, need_photos: bool = True) -> Dataset:
+    """Read "scenes", or a folder or an annotation file in one of the layouts in docs/data.md.
+
+    With `need_photos=False` the texts are read as references, whether or not the photos are there.
+    """
+    if source == SCENES:
+        return drawn_scenes()
+    path = Path(source).expanduser()
+    if not path.exists():
+        raise UserError(f"{path} does not exist. Give '{SCENES}', a folder or an annotation file.")
+    file = _annotation_file(path) if path.is_dir() else path
+    folder = file.absolute().parent
+    root = folder.parent if folder.name.lower() in _ANNOTATION_FOLDERS else folder
+    if file.suffix.lower() == ".json":
+        rows = json_rows(file)
+    elif ".token" in file.name.lower():
+        rows = flickr_rows(file)
+    else:
+        rows = table_rows(file)
+    published = file.name.lower() in _ANNOTATION_FILES[0]
+    name = root.resolve().name if path.is_dir() or published else file.stem
+    if name.lower().startswith(SCENES):  # its results must not replace those of the drawn scenes
+        name = f"own-{name}"
+    return assemble(name, rows, PhotoFolder(root) if need_photos else None)
+
+
+def _annotation_file(folder: Path) -> Path:
+    files = sorted(folder.glob("[!.]*"))
+    files += [f for sub in files if sub.name.lower() in _ANNOTATION_FOLDERS for f in sub.glob("*")]
+    for patterns in _ANNOTATION_FILES:
+        found = [f for f in files if any(Path(f.name.lower()).match(p) for p in patterns)]
+        if len(found) > 1:
+            raise UserError(f"{folder} holds both {found[0].name} and {found[1].name}. Name one.")
+        if found:
+            return found[0]
+    raise UserError(
+        f"{folder} holds no Flickr8k.token.txt, paragraphs_v1.json, or table (.csv, .tsv). "
+        "Give the folder that does, or the annotation file itself."
+    )

@@ -1,0 +1,94 @@
+"""What every reader returns, and everything later consumes."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from PIL import Image
+
+from paragen_lite.cache import digest
+from paragen_lite.data.pictures import open_picture
+from paragen_lite.data.scenes import drawing
+from paragen_lite.data.scenes.world import Scene
+from paragen_lite.data.text import split_sentences
+from paragen_lite.errors import UserError
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Example:
+    """A picture and what was written about it."""
+
+    id: str
+    split: str
+    source: Path | Scene | None  # None only where texts are read as references, without photos
+    captions: tuple[str, ...] = ()
+    paragraphs: tuple[str, ...] = ()
+
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.captions + self.paragraphs
+
+    @property
+    def sentences(self) -> tuple[str, ...]:
+        """What a sentence model learns from: the captions, or else the paragraphs' sentences."""
+        return self.captions or tuple(s for p in self.paragraphs for s in split_sentences(p))
+
+    @property
+    def scene(self) -> Scene:
+        """The truth about a drawn picture. It is for scoring: no captioner reads it."""
+        if not isinstance(self.source, Scene):
+            raise UserError(f"Picture {self.id} is a photo. Only drawn scenes have a known truth.")
+        return self.source
+
+    def picture(self) -> Image.Image:
+        if isinstance(self.source, Path):
+            return open_picture(self.source)
+        return drawing.draw(self.scene)
+
+    def content_key(self) -> str:
+        """Changes when the picture does, and not when it is renamed or moved."""
+        if not isinstance(self.source, Path):
+            return digest(self.scene, drawing.SOURCE_DIGEST)
+        try:
+            with self.source.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        except OSError as error:
+            raise UserError(f"{self.source} cannot be read ({error.strerror}).") from error
+
+
+@dataclass(frozen=True)
+class Skipped:
+    where: str
+    why: str
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    examples: tuple[Example, ...] = field(repr=False)
+    skipped: tuple[Skipped, ...] = field(default=(), repr=False)
+    notes: tuple[str, ...] = ()  # what the reader decided on the user's behalf
+
+    @property
+    def drawn(self) -> bool:
+        return all(isinstance(example.source, Scene) for example in self.examples)
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        return {split: sum(e.split == split for e in self.examples) for split in SPLITS}
+
+    @cached_property
+    def text_digest(self) -> str:
+        return digest([(e.id, e.split, e.captions, e.paragraphs) for e in self.examples])
+
+    def split(self, name: str) -> list[Example]:
+        examples = [example for example in self.examples if example.split == name]
+        if not examples:
+            raise UserError(
+                f"{self.name} has no usable picture in its {name} split. Add some; "
+                "`paragen-lite inspect` shows what was read and what was skipped."
+            )
+        return examples

@@ -1,0 +1,122 @@
+"""From the rows of any annotation file to a data set: one set of checks for every layout."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from statistics import median
+
+from paragen_lite.cache import digest
+from paragen_lite.data.pictures import PICTURE_SUFFIXES
+from paragen_lite.data.records import Dataset, Example, Skipped
+from paragen_lite.data.text import split_sentences
+from paragen_lite.errors import UserError
+
+MAX_TEXT_CHARACTERS = 10_000
+NO_SPLIT = "none"
+
+
+@dataclass(frozen=True)
+class Row:
+    where: str
+    picture: str  # a file name, perhaps with folders before it
+    text: str
+    split: str | None  # None where the layout gives no splits at all
+    id: str | None = None  # where the layout has ids of its own; else the file's stem
+
+
+def picture_id(name: str) -> str:
+    path = PurePosixPath(name.replace("\\", "/"))
+    return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
+
+
+class PhotoFolder:
+    """Finds a photo by its path, or else by its name, in any case, up to two folders down."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    @cached_property
+    def _by_id(self) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for pattern in ("[!.]*.*", "[!.]*/[!.]*.*", "[!.]*/[!.]*/[!.]*.*"):
+            for path in sorted(self.root.glob(pattern)):
+                if path.suffix.lower() in PICTURE_SUFFIXES:
+                    found[path.stem.lower()].append(path)
+        return found
+
+    def find(self, row: Row) -> Path | None:
+        written = PurePosixPath(row.picture.replace("\\", "/"))
+        if len(written.name) < 256 and (self.root / written).is_file():
+            return self.root / written
+        matches = self._by_id.get(picture_id(row.picture).lower(), [])
+        matches = [path for path in matches if path.name.lower() == written.name.lower()] or matches
+        if len(matches) > 1:
+            raise UserError(
+                f"{row.where}: {row.picture} could be {matches[0]} or {matches[1]}. "
+                "Write its folder too, or remove one of them."
+            )
+        return matches[0] if matches else None
+
+
+def assemble(name: str, rows: Iterable[Row], photos: PhotoFolder | None) -> Dataset:
+    """With no `photos`, only the texts are wanted: a missing photo or split loses nothing."""
+    skipped: list[Skipped] = []
+    groups: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        if len(row.text) > MAX_TEXT_CHARACTERS:
+            limit = f"{MAX_TEXT_CHARACTERS:,} characters"
+            raise UserError(f"{row.where}: the text is over {limit}. Shorten it.")
+        if not row.picture:
+            skipped.append(Skipped(row.where, "no picture is named"))
+        elif not any(character.isalnum() for character in row.text):
+            skipped.append(Skipped(row.where, f"the text for {row.picture} is empty"))
+        else:
+            groups[row.id or picture_id(row.picture)].append(row)
+
+    sources: dict[str, Path | None] = {}
+    for key, group in groups.items():
+        first = group[0]
+        _check_one_picture(group, photos)
+        source = photos.find(first) if photos else None
+        if photos and source is None:
+            skipped.append(Skipped(first.where, f"no photo {first.picture} was found"))
+        elif photos and first.split == NO_SPLIT:
+            skipped.append(Skipped(first.where, f"{first.picture} is in no split"))
+        else:
+            sources[key] = source
+
+    made = _make_splits([key for key in sources if groups[key][0].split is None])
+    lengths = [len(split_sentences(row.text)) for key in sources for row in groups[key]]
+    long_texts = median(lengths or [1]) > 1
+    examples = []
+    for key, source in sources.items():
+        texts = tuple(row.text.strip() for row in groups[key])
+        captions, paragraphs = ((), texts) if long_texts else (texts, ())
+        examples.append(
+            Example(key, groups[key][0].split or made[key], source, captions, paragraphs)
+        )
+    notes = ("No split is given, so one was made by picture: 80% train, 10% val, 10% test.",)
+    return Dataset(name, tuple(examples), tuple(skipped), notes if made else ())
+
+
+def _check_one_picture(group: list[Row], photos: PhotoFolder | None) -> None:
+    first = group[0]
+    for row in group[1:]:
+        if photos and row.picture != first.picture and photos.find(row) != photos.find(first):
+            raise UserError(
+                f"{row.where}: {row.picture} and {first.picture} ({first.where}) are two photos "
+                "with one id. Rename one."
+            )
+        if row.split != first.split:
+            raise UserError(
+                f"{row.where}: {row.picture} has the split '{row.split}' here, but '{first.split}' "
+                f"at {first.where}. Give all rows of a picture the same split."
+            )
+
+
+def _make_splits(ids: list[str]) -> dict[str, str]:
+    """Shuffled by a digest of the id, so the order of the rows changes nothing."""
+    cycle = ["train", "val", "test"] + ["train"] * 7
+    return {key: cycle[rank % 10] for rank, key in enumerate(sorted(ids, key=digest))}

@@ -1,0 +1,1 @@
+"""Pictures drawn by code, about which the whole truth is known."""

@@ -1,0 +1,99 @@
+"""A table of image, text and split, as a spreadsheet or a person saves it."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from paragen_lite.data.files import read_text
+from paragen_lite.data.rows import NO_SPLIT, Row
+from paragen_lite.errors import UserError
+
+COLUMNS = {
+    "image": ("image", "imagename", "imagefile", "imagepath", "filename", "file", "photo", "picture", "imageid"),
+    "text": ("text", "caption", "paragraph", "description", "sentence", "comment"),
+    "split": ("split", "set", "subset"),
+}  # fmt: skip
+SPLIT_NAMES = {
+    "train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test",
+    "val": "val", "valid": "val", "validation": "val", "dev": "val", "": NO_SPLIT,
+}  # fmt: skip
+HEADER_WITHIN_LINES = 30
+
+
+def table_rows(path: Path) -> Iterator[Row]:
+    lines = io.StringIO(read_text(path)).readlines()
+    start, separator, header = _find_header(path, lines)
+    column = {role: _find_column(header, role, f"{path}, line {start + 1}") for role in COLUMNS}
+    for number, cells in _records(path, lines, start + 1, separator):
+        where = f"{path}, line {number}"
+        if not any(cell.strip() for cell in cells) or _names(cells) == header:
+            continue
+        cells = _fit_to_header(cells, len(header), separator, where)
+        value = {role: cells[at].strip() for role, at in column.items() if at is not None}
+        split = SPLIT_NAMES.get(value["split"].lower()) if "split" in value else None
+        if "split" in value and split is None:
+            raise UserError(
+                f"{where}: '{value['split']}' is not a split. Write train, val or test, and put "
+                f"double quotes around a text that holds {separator!r}."
+            )
+        yield Row(where, value["image"], value["text"], split)
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell).lower() for cell in _without_empty_end(cells)]
+
+
+def _without_empty_end(cells: list[str]) -> list[str]:
+    return cells[: max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)]
+
+
+def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+    """The header is the first line that names both needed columns; it also shows the separator."""
+    for number, line in enumerate(lines[:HEADER_WITHIN_LINES]):
+        for separator in ",;\t|":
+            header = _names(next(csv.reader([line[:10_000]], delimiter=separator), []))
+            if all(set(header) & set(COLUMNS[role]) for role in ("image", "text")):
+                return number, separator, header
+    raise UserError(
+        f"{path} has no header in its first {HEADER_WITHIN_LINES} lines. "
+        "Begin it with the line: image,text,split"
+    )
+
+
+def _find_column(header: list[str], role: str, where: str) -> int | None:
+    found = [at for at, name in enumerate(header) if name in COLUMNS[role]]
+    exact = [at for at in found if header[at] == role]
+    if len(exact or found) > 1:
+        names = " and ".join(f"'{header[at]}'" for at in found)
+        raise UserError(f"{where}: {names} could each be the {role}. Name just one '{role}'.")
+    return next(iter(exact or found), None)
+
+
+def _records(
+    path: Path, lines: list[str], start: int, separator: str
+) -> Iterator[tuple[int, list[str]]]:
+    # Strict, or one unclosed quote would swallow the rows after it in silence.
+    trimmed = (re.sub(r'(?<=") +$', "", line) for line in lines[start:])
+    reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
+    number = start + 1
+    try:
+        for cells in reader:
+            yield number, cells
+            number = start + reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(
+            f"{path}, line {number}: a quote is left open or out of place, or a cell is too long "
+            f'({error}). Put double quotes around the whole text, and write "" for one inside it.'
+        ) from error
+
+
+def _fit_to_header(cells: list[str], width: int, separator: str, where: str) -> list[str]:
+    cells = _without_empty_end(cells)
+    if len(cells) > width:
+        raise UserError(
+            f"{where} has {len(cells)} cells, and the header {width}. "
+            f"Put double quotes around a text that holds {separator!r}."
+        )
+    return cells + [""] * (width - len(cells))

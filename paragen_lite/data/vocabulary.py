@@ -1,0 +1,32 @@
+"""Words as numbers."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from paragen_lite.data.text import join_words, split_words
+
+PAD, START, END, UNKNOWN = range(4)
+MARKERS = ("<pad>", "<start>", "<end>", "<unknown>")
+
+
+class Vocabulary:
+    def __init__(self, words: Sequence[str]) -> None:
+        """`words` begins with the four markers."""
+        self.words = list(words)
+        self.ids = {word: number for number, word in enumerate(self.words)}
+
+    @classmethod
+    def build(cls, sentences: Iterable[str], least_count: int = 5) -> "Vocabulary":
+        """The words that occur at least `least_count` times, commonest first."""
+        counts = Counter(word for sentence in sentences for word in split_words(sentence))
+        kept = [word for word, count in counts.items() if count >= least_count]
+        return cls([*MARKERS, *sorted(kept, key=lambda word: (-counts[word], word))])
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def encode(self, sentence: str) -> list[int]:
+        return [self.ids.get(word, UNKNOWN) for word in split_words(sentence)]
+
+    def decode(self, ids: Iterable[int]) -> str:
+        return join_words(self.words[number] for number in ids if number not in (PAD, START, END))

@@ -1,0 +1,1 @@
+"""Runs and tables: the profiles, the trained models, and the papers' own numbers."""

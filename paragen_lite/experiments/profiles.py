@@ -1,0 +1,118 @@
+"""The three profiles: smoke for tests, lite for a laptop, and the paper's own sizes."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from paragen_lite.data.readers import read_dataset
+from paragen_lite.data.records import Dataset
+from paragen_lite.decoding import BeamSettings
+from paragen_lite.errors import UserError
+from paragen_lite.toms.captioner import WritingSettings
+from paragen_lite.toms.lstm import LstmSettings
+from paragen_lite.toms.model import TomsSettings
+from paragen_lite.topics import TopicSettings
+from paragen_lite.training.loop import TrainSettings
+
+PROFILES = ("smoke", "lite", "paper")
+_SMOKE_PICTURES = {"train": 48, "val": 8, "test": 8}
+
+
+@dataclass(frozen=True)
+class EncoderRecipe:
+    scenes: int
+    training: TrainSettings
+
+
+@dataclass(frozen=True)
+class Profile:
+    """NIC and TOMS share the LSTM's sizes and the training budget."""
+
+    encoder: EncoderRecipe
+    least_word_count: int
+    topics: TopicSettings
+    lstm: LstmSettings
+    toms: TomsSettings
+    training: TrainSettings
+    nic_writing: WritingSettings
+    toms_writing: WritingSettings
+
+
+_SCENES = Profile(
+    encoder=EncoderRecipe(
+        2400, TrainSettings(7, batch_size=30, learning_rate=1e-2, weight_decay=0.05)
+    ),
+    least_word_count=5,
+    topics=TopicSettings(topics=12, passes=5),
+    lstm=LstmSettings(embed=96, hidden=128, layers=1, input_dropout=0.1, output_dropout=0.1),
+    toms=TomsSettings(gate=128, context=128),
+    # One thread: layers this narrow gain little from a second, so runs go side by side instead.
+    training=TrainSettings(12, batch_size=64, learning_rate=6e-3, weight_decay=0.05, threads=1),
+    nic_writing=WritingSettings(),
+    toms_writing=WritingSettings(),
+)
+_PHOTOS = replace(
+    _SCENES,
+    topics=TopicSettings(topics=40, passes=5),
+    lstm=LstmSettings(
+        256, 256, layers=1, input_dropout=0.2, output_dropout=0.2, picture_dropout=0.3
+    ),
+    toms=TomsSettings(gate=256, context=256),
+    training=TrainSettings(8, batch_size=64, learning_rate=3e-3, weight_decay=0.1, threads=1),
+)
+_SMOKE = Profile(
+    encoder=EncoderRecipe(40, TrainSettings(1, batch_size=12, learning_rate=1e-2)),
+    least_word_count=1,
+    topics=TopicSettings(topics=6, passes=1),
+    lstm=LstmSettings(embed=8, hidden=8, layers=1),
+    toms=TomsSettings(gate=8, context=8),
+    training=TrainSettings(2, batch_size=64, learning_rate=1e-2, threads=1),
+    nic_writing=WritingSettings(BeamSettings(max_words=8)),
+    toms_writing=WritingSettings(BeamSettings(max_words=8)),
+)
+_TUNED_SENTENCES = 30_000  # the size of Flickr8k, for which _PHOTOS was chosen
+
+
+def choose_profile(name: str, dataset: Dataset) -> Profile:
+    check_profile(name)
+    if name == "smoke":
+        return _SMOKE
+    lite = _SCENES if dataset.drawn else _sized_to(dataset)
+    if name == "lite":
+        return lite
+    return replace(
+        lite,
+        topics=replace(lite.topics, topics=100),
+        lstm=LstmSettings(),
+        toms=TomsSettings(),
+        training=TrainSettings(30, batch_size=128, learning_rate=1e-3, weight_decay=0.1),
+    )
+
+
+def _sized_to(dataset: Dataset) -> Profile:
+    """Fewer sentences get more epochs and fewer topics, and keep their rarer words."""
+    sentences = sum(len(e.sentences) for e in dataset.examples if e.split == "train")
+    scale = max(sentences, 1) / _TUNED_SENTENCES
+    epochs = min(max(round(_PHOTOS.training.epochs / scale), 3), 30)
+    topics = min(max(round(_PHOTOS.topics.topics * scale**0.5), 6), 100)
+    return replace(
+        _PHOTOS,
+        least_word_count=5 if scale > 0.3 else 2,
+        topics=replace(_PHOTOS.topics, topics=topics),
+        training=replace(_PHOTOS.training, epochs=epochs),
+    )
+
+
+def check_profile(name: str) -> None:
+    if name not in PROFILES:
+        raise UserError(f"There is no profile '{name}'. Choose from {', '.join(PROFILES)}.")
+
+
+def load_for_profile(source: str | Path, profile: str) -> Dataset:
+    """The whole data set, except that smoke takes only the first few pictures of each split."""
+    check_profile(profile)
+    dataset = read_dataset(source)
+    if profile != "smoke":
+        return dataset
+    splits = {name: [e for e in dataset.examples if e.split == name] for name in _SMOKE_PICTURES}
+    few = (e for name, count in _SMOKE_PICTURES.items() for e in splits[name][:count])
+    return replace(dataset, examples=tuple(few))

@@ -1,0 +1,1 @@
+"""Scores: pycocoevalcap, Instance Coverage, facts, repetition, and their intervals."""

@@ -1,0 +1,1 @@
+"""From pixels to regions: boxes, features, phrases, and the store on disk."""

@@ -1,0 +1,92 @@
+"""Filling a region store: resumable, in flat memory, and past unreadable photos."""
+
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol
+
+import torch
+from filelock import FileLock
+from PIL import Image
+from tqdm import tqdm
+
+from paragen_lite.cache import digest
+from paragen_lite.data.records import Example, Skipped
+from paragen_lite.errors import UserError
+from paragen_lite.regions.store import Regions, RegionStore
+
+SHARD_PICTURES = 64  # the most that a kill can lose
+BATCH_PICTURES = 4
+MAX_THREADS = 8  # each holds a batch's activations
+
+
+class Extractor(Protocol):
+    side: int
+
+    @property
+    def settings(self) -> Mapping[str, object]: ...
+
+    def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]: ...
+
+    def embed_phrases(self, phrases: Sequence[str]) -> torch.Tensor: ...
+
+
+def fill_store(
+    store: RegionStore, extractor: Extractor, examples: Sequence[Example]
+) -> tuple[dict[str, str], list[Skipped]]:
+    """Extract what the store lacks. Returns each readable picture's key by id, and the rest."""
+    keys: dict[str, str] = {}
+    skipped: list[Skipped] = []
+    for example in examples:
+        try:
+            keys[example.id] = example.content_key()
+        except UserError as error:
+            skipped.append(Skipped(example.id, str(error)))
+    by_key = {keys[example.id]: example for example in examples if example.id in keys}
+    faults: dict[str, str] = {}
+
+    def extract_batch(batch: Sequence[str]) -> dict[str, Regions]:
+        pictures = {}
+        for key in batch:
+            try:
+                pictures[key] = _shrunk(by_key[key].picture(), extractor.side)
+            except UserError as error:
+                faults[key] = str(error)
+        found = extractor(list(pictures.values())) if pictures else []
+        return dict(zip(pictures, found, strict=True))
+
+    # Atomic shards make two writers safe; the lock spares the second from repeating the work.
+    lock = FileLock(store.folder / f"{digest(sorted(by_key))}.lock")
+    threads = torch.get_num_threads()
+    # A batch to each core is faster than all cores on one batch, and gives the same bits on any
+    # number of cores.
+    pool = ThreadPoolExecutor(min(threads, MAX_THREADS), "extract", torch.set_num_threads, (1,))
+    with lock:
+        store.refresh()
+        missing = [key for key in by_key if key not in store]
+        done = len(by_key) - len(missing)
+        bar = tqdm(desc="regions", initial=done, total=len(by_key), delay=1, file=sys.stderr)
+        try:
+            for shard in _chunks(missing, SHARD_PICTURES):
+                found: dict[str, Regions] = {}
+                batches = list(_chunks(shard, BATCH_PICTURES))
+                for batch, regions in zip(batches, pool.map(extract_batch, batches), strict=True):
+                    found |= regions
+                    bar.update(len(batch))
+                if found:
+                    store.add(found)
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(threads)
+            bar.close()
+    skipped += [Skipped(name, faults[key]) for name, key in keys.items() if key in faults]
+    return {name: key for name, key in keys.items() if key not in faults}, skipped
+
+
+def _shrunk(picture: Image.Image, side: int) -> Image.Image:
+    """Resized at once, so that no batch holds several camera-sized photos."""
+    return picture.resize((side, side), Image.Resampling.BICUBIC)
+
+
+def _chunks(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
+    return (keys[start : start + size] for start in range(0, len(keys), size))

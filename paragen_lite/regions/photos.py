@@ -1,0 +1,105 @@
+"""Regions of a photo: boxes from DETR, features and phrase embeddings from SigLIP."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from threading import Lock
+from typing import Any
+
+import torch
+from jaxtyping import Float
+from PIL import Image
+from torch import Tensor
+from torchvision.ops import box_convert
+from torchvision.transforms.functional import normalize, to_tensor
+
+from paragen_lite.errors import UserError
+from paragen_lite.regions.boxes import NMS_OVERLAP, choose_boxes, grid_coverage
+from paragen_lite.regions.store import MAX_REGIONS, Regions
+
+DETECTOR = "facebook/detr-resnet-50"
+ENCODER = "google/siglip-base-patch16-224"
+IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
+
+_loading = Lock()
+
+
+def _pretrained(kind: str, name: str) -> Any:
+    with _loading:  # extraction threads share one copy
+        return _load(kind, name)
+
+
+@cache
+def _load(kind: str, name: str) -> Any:
+    import transformers  # takes seconds, and scenes never need it
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        return getattr(transformers, kind).from_pretrained(name)
+    except OSError as error:
+        raise UserError(
+            f"{name} could not be downloaded from huggingface.co. "
+            "Photos need it once: connect to the internet and try again."
+        ) from error
+
+
+def masked_pool(
+    head: Any, patches: Float[Tensor, "patches width"], boxes: Float[Tensor, "regions 4"]
+) -> Float[Tensor, "regions width"]:
+    """SigLIP's own pooling head, asked once for each box, and shown only that box's patches."""
+    coverage = grid_coverage(boxes, side=math.isqrt(len(patches)))
+    probes = head.probe[0].expand(len(boxes), -1)
+    # log 0 hides a patch; a patch half inside the box keeps half of its weight.
+    pooled, _ = head.attention(probes, patches, patches, attn_mask=coverage.log())
+    return pooled + head.mlp(head.layernorm(pooled))
+
+
+class PhotoExtractor:
+    """The models are loaded on first use, so a finished store opens without them."""
+
+    side = 224  # SigLIP can see no more; DETR was trained on larger, but costs by the pixel
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {
+            "detector": DETECTOR,
+            "side": self.side,
+            "encoder": ENCODER,
+            "nms_overlap": NMS_OVERLAP,
+            "max_regions": MAX_REGIONS,
+            "precision": "float32",
+        }
+
+    @torch.no_grad()
+    def guess_boxes(
+        self, pictures: Sequence[Image.Image]
+    ) -> tuple[Float[Tensor, "batch guesses 4"], Float[Tensor, "batch guesses"]]:
+        pixels = normalize(_squares(pictures, self.side), IMAGENET_MEAN, IMAGENET_STD)
+        found = _pretrained("DetrForObjectDetection", DETECTOR)(pixel_values=pixels)
+        scores = found.logits.softmax(-1)[..., :-1].amax(-1)  # the last class is "nothing here"
+        return box_convert(found.pred_boxes, "cxcywh", "xyxy"), scores
+
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]:
+        encoder = _pretrained("SiglipVisionModel", ENCODER)
+        head = getattr(encoder, "vision_model", encoder).head  # older transformers nest it
+        grids = encoder(pixel_values=_squares(pictures, self.side) * 2 - 1).last_hidden_state
+        chosen = map(choose_boxes, *self.guess_boxes(pictures))
+        return [
+            Regions(boxes, scores, masked_pool(head, patches, boxes))
+            for patches, (boxes, scores) in zip(grids, chosen, strict=True)
+        ]
+
+    @torch.no_grad()
+    def embed_phrases(self, phrases: Sequence[str]) -> Float[Tensor, "phrases width"]:
+        tokenizer = _pretrained("AutoTokenizer", ENCODER)
+        # SigLIP reads its answer off position 64, so any shorter padding gives nonsense.
+        ids = tokenizer(list(phrases), padding="max_length", max_length=64, truncation=True)
+        model = _pretrained("SiglipTextModel", ENCODER)
+        return model(input_ids=torch.tensor(ids["input_ids"])).pooler_output
+
+
+def _squares(pictures: Sequence[Image.Image], side: int) -> Float[Tensor, "batch 3 side side"]:
+    resized = (picture.resize((side, side), Image.Resampling.BICUBIC) for picture in pictures)
+    return torch.stack([to_tensor(picture) for picture in resized])

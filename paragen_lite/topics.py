@@ -1,0 +1,111 @@
+"""LDA topics with one sentence a document (TOMS section 3.3), by gensim."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from gensim.corpora import Dictionary
+from gensim.models import CoherenceModel, LdaModel
+from jaxtyping import Float
+from safetensors.numpy import load_file, save_file
+
+from paragen_lite.cache import cached, digest
+from paragen_lite.data.text import split_words
+from paragen_lite.data.vocabulary import MARKERS, Vocabulary
+from paragen_lite.errors import UserError
+
+# gensim's own list also drops "two", "front" and "top", which say something about a picture.
+STOP_WORDS = frozenset(
+    "a an the is are was be being been has have of in on at to with and or as by for from into "
+    "it its his her their that while 's".split()
+)
+
+
+@dataclass(frozen=True)
+class TopicSettings:
+    topics: int  # K
+    passes: int = 10
+    alpha: float = 0.1  # small: a sentence is about few topics
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Topics:
+    words: list[str]
+    word_counts: Float[np.ndarray, "topics words"]  # expected uses in each topic, plus the prior
+    training_shares: Float[np.ndarray, "sentences topics"]  # p(z | d), inferred once
+    settings: TopicSettings
+
+    @property
+    def word_probabilities(self) -> Float[np.ndarray, "topics words"]:
+        """p(w | z), the φ of Eq. 3."""
+        return self.word_counts / self.word_counts.sum(1, keepdims=True)
+
+    def top_words(self, count: int) -> list[dict[str, float]]:
+        """For each topic, its likeliest words and their probabilities, in order."""
+        return [
+            {self.words[at]: float(row[at]) for at in np.argsort(-row, kind="stable")[:count]}
+            for row in self.word_probabilities
+        ]
+
+    def infer(self, sentences: Sequence[str]) -> Float[np.ndarray, "sentences topics"]:
+        """p(z | d) of any sentences, each unaffected by the others."""
+        lda = _untrained(self.words, self.settings)
+        lda.state.sstats = self.word_counts - lda.eta
+        lda.sync_state()
+        shares = []
+        for bag in _bags(sentences, self.words):
+            lda.random_state.seed(0)  # inference starts from a random guess
+            (weights,), _ = lda.inference([bag])
+            shares.append(weights / weights.sum())
+        return np.array(shares)
+
+    def coherence(self, sentences: Sequence[str], top: int = 8) -> float:
+        """Mean NPMI of pairs of top words: 1 if they always share a sentence, -1 if never."""
+        texts = [split_words(sentence) for sentence in sentences]
+        dictionary = Dictionary([*texts, self.words])
+        lists = [list(words) for words in self.top_words(top)]
+        model = CoherenceModel(
+            topics=lists, texts=[*texts, *([word] for word in self.words)], dictionary=dictionary,
+            coherence="c_npmi", window_size=max(map(len, texts)), processes=1,
+        )  # fmt: skip
+        return float(model.get_coherence())
+
+
+def _untrained(words: Sequence[str], settings: TopicSettings) -> LdaModel:
+    return LdaModel(
+        id2word=dict(enumerate(words)),
+        num_topics=settings.topics,
+        alpha=settings.alpha,
+        random_state=settings.seed,
+        eval_every=None,
+        dtype=np.float64,  # float32 underflows with many topics
+    )
+
+
+def _bags(sentences: Sequence[str], words: Sequence[str]) -> list[list[tuple[int, int]]]:
+    dictionary = Dictionary()
+    dictionary.token2id = {word: number for number, word in enumerate(words)}
+    return [dictionary.doc2bow(split_words(sentence)) for sentence in sentences]
+
+
+def fit_topics(sentences: Sequence[str], vocabulary: Vocabulary, settings: TopicSettings) -> Topics:
+    """The same sentences and settings give the same topics, and are fitted only once."""
+    words = [word for word in vocabulary.words if word not in STOP_WORDS and word not in MARKERS]
+    if not words:
+        raise UserError("The training texts repeat too few words to find topics. Add more texts.")
+
+    def fit(folder: Path) -> None:
+        lda = _untrained(words, settings)
+        bags = _bags(sentences, words)
+        # Online LDA learns most from its first chunks, which must not all be of a few pictures.
+        order = np.random.default_rng(settings.seed).permutation(len(bags))
+        lda.update([bags[number] for number in order], passes=settings.passes)
+        counts = lda.state.get_lambda()
+        shares = Topics(words, counts, np.empty(0), settings).infer(sentences).astype(np.float32)
+        save_file({"word_counts": counts, "training_shares": shares}, folder / "lda.safetensors")
+
+    folder = cached("topics", digest(sentences, words, settings, sys.modules[__name__]), fit)
+    return Topics(words, settings=settings, **load_file(folder / "lda.safetensors"))
