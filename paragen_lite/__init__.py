@@ -1,0 +1,35 @@
+"""A course that runs: describing pictures in paragraphs.
+
+The names in `__all__` are the public interface, and stay as they are from release to release.
+The submodules are the course's teaching material, and change with the lessons.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from paragen_lite.course.runner import run
+    from paragen_lite.data.readers import read_dataset
+    from paragen_lite.errors import UserError
+    from paragen_lite.experiments.captioners import load_captioner, train
+    from paragen_lite.experiments.extractors import extract
+    from paragen_lite.metrics.scoring import score
+
+__all__ = ["UserError", "extract", "load_captioner", "read_dataset", "run", "score", "train"]
+
+_HOMES = {
+    "UserError": "errors",
+    "extract": "experiments.extractors",
+    "load_captioner": "experiments.captioners",
+    "read_dataset": "data.readers",
+    "run": "course.runner",
+    "score": "metrics.scoring",
+    "train": "experiments.captioners",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, so that `inspect` and `score` do not wait for PyTorch."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,1 @@
+"""Running the lessons, and what a lesson needs around its teaching."""

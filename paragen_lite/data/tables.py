@@ -11,7 +11,8 @@ from paragen_lite.data.rows import NO_SPLIT, Row
 from paragen_lite.errors import UserError
 
 COLUMNS = {
-    "image": ("image", "imagename", "imagefile", "imagepath", "filename", "file", "photo", "picture", "imageid"),
+    "image": ("image", "imagename", "imagefile", "imagepath", "filename", "file",
+              "photo", "picture", "imageid"),
     "text": ("text", "caption", "paragraph", "description", "sentence", "comment"),
     "split": ("split", "set", "subset"),
 }  # fmt: skip

@@ -106,7 +106,7 @@ def train(
     data = load_for_profile(dataset, profile)
     for split in ("train", "val"):  # refused now, not after the extraction
         data.split(split)
-    regions = extract(data, profile)
+    regions = extract(data, profile=profile)
     settings = choose_profile(profile, regions.dataset)
     trained = trained_captioners(regions, settings, [name], [seed])[name, seed]
     if (out / ABOUT).exists() and load_captioner(out).about.get("run") != trained.about["run"]:
@@ -135,6 +135,6 @@ def _open(folder: Path, **additions: object) -> Captioner:
         network.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError) as error:
         raise UserError(
-            f"{folder} is damaged, or holds no NIC or TOMS model ({error!r}). Copy or train it again."
+            f"{folder} is damaged, or is no NIC or TOMS model ({error!r}). Train it again."
         ) from error
     return Captioner(network.eval(), blueprint, writing, about)

@@ -8,6 +8,7 @@ from paragen_lite.cache import cached, digest
 from paragen_lite.data import batches
 from paragen_lite.data.records import Dataset
 from paragen_lite.data.scenes import drawing, grammar, world, writer
+from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import EncoderRecipe, choose_profile
 from paragen_lite.regions import boxes, scene_encoder, scene_teacher
 from paragen_lite.regions.photos import PhotoExtractor
@@ -18,8 +19,10 @@ from paragen_lite.training import loop
 from paragen_lite.training.checkpoints import read_checkpoint, save_checkpoint
 
 
-def extract(dataset: Dataset, profile: str = "lite") -> RegionSet:
+def extract(dataset: Dataset, *, profile: str = "lite") -> RegionSet:
     """The regions of every readable picture. Only what the store lacks is computed."""
+    if not dataset.examples:
+        raise UserError(f"{dataset.name} has no usable picture. `paragen-lite inspect` says why.")
     recipe = choose_profile(profile, dataset).encoder
     return RegionSet(dataset, scene_extractor(recipe)[0] if dataset.drawn else PhotoExtractor())
 

@@ -52,7 +52,7 @@ def _content_scores(
 
 
 def score(results: str | Path, references: str | Path) -> dict[str, float]:
-    """Score a COCO results file against any data set. Keys and scale are pycocoevalcap's, and IC."""
+    """Score a COCO results file against any data set. Gives pycocoevalcap's scores, and IC."""
     written = _read_results(Path(results))
     dataset = read_dataset(references, need_photos=False)
     known = {example.id: example for example in dataset.examples}

@@ -1,0 +1,3 @@
+from paragen_lite.cli import main
+
+main()

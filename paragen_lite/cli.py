@@ -1,0 +1,121 @@
+"""The command line. Each command is a thin call into the public interface."""
+
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import paragen_lite
+from paragen_lite.data.records import Dataset, Skipped
+from paragen_lite.errors import UserError
+
+app = typer.Typer(
+    help="A course that runs: describing pictures in paragraphs.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+
+_DATASET_HELP = "'scenes', or the path of a folder or an annotation file."
+DatasetArgument = Annotated[str, typer.Argument(help=_DATASET_HELP)]
+DatasetOption = Annotated[str, typer.Option(help=_DATASET_HELP)]
+ProfileOption = Annotated[str, typer.Option(help="smoke, lite or paper.")]
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+_SKIPS_SHOWN = 20
+
+
+@app.command()
+def run(
+    lessons: Annotated[list[str] | None, typer.Argument(help="Numbers, such as 03.")] = None,
+    dataset: DatasetOption = "scenes",
+    profile: ProfileOption = "lite",
+    seeds: Annotated[
+        int | None, typer.Option(help="Runs of each model: 1 on scenes, else 3.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(help="A folder in place of figures/<dataset>.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Train again what is cached.")] = False,
+) -> None:
+    """Execute the lessons in order, and write their figures and tables."""
+    written = paragen_lite.run(
+        lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh
+    )
+    print(*written, sep="\n")
+
+
+@app.command()
+def score(
+    results: Annotated[Path, typer.Argument(help="COCO results: image_id and caption.")],
+    references: DatasetArgument,
+    as_json: JsonFlag = False,
+) -> None:
+    """BLEU, METEOR, ROUGE-L, CIDEr and Instance Coverage, on pycocoevalcap's scale."""
+    scores = paragen_lite.score(results, references)
+    lines = (f"{name:8} {value:.4f}" for name, value in scores.items())
+    print(json.dumps(scores) if as_json else "\n".join(lines))
+
+
+@app.command()
+def inspect(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
+    """What was read from a data set, and what was skipped and why."""
+    data = _read(dataset)
+    if as_json:
+        examples = [{"id": e.id, "split": e.split, "texts": e.texts} for e in data.examples]
+        skipped = [asdict(fault) for fault in data.skipped]
+        print(json.dumps({"splits": data.sizes, "examples": examples, "skipped": skipped}))
+        return
+    print(f"{data.name}:", ", ".join(f"{count} {split}" for split, count in data.sizes.items()))
+    for kind in ("captions", "paragraphs"):
+        print(f"{sum(len(getattr(example, kind)) for example in data.examples)} {kind}")
+    _print_skipped(data.skipped[:_SKIPS_SHOWN])
+    if len(data.skipped) > _SKIPS_SHOWN:
+        print(f"... and {len(data.skipped) - _SKIPS_SHOWN} more, which --json lists")
+
+
+@app.command()
+def extract(dataset: DatasetArgument, profile: ProfileOption = "lite") -> None:
+    """Find the regions of every picture. An interrupted run goes on where it stopped."""
+    data = _read(dataset)
+    regions = paragen_lite.extract(data, profile=profile)
+    print(f"{len(regions.dataset.examples)} pictures have their regions in {regions.store.folder}")
+    _print_skipped(regions.dataset.skipped)
+
+
+@app.command()
+def train(
+    model: Annotated[str, typer.Argument(help="toms or nic.")],
+    out: Annotated[Path, typer.Option(help="A new folder for the checkpoint.")],
+    dataset: DatasetOption = "scenes",
+    profile: ProfileOption = "lite",
+    seed: int = 0,
+) -> None:
+    """Train one model, and keep its best epoch."""
+    trained = paragen_lite.train(model, dataset, out, profile=profile, seed=seed)
+    best = max(epoch["validation"] for epoch in trained.about["history"])
+    print(f"{out}: validation CIDEr {best:.4f}")
+
+
+def _read(source: str) -> Dataset:
+    dataset = paragen_lite.read_dataset(source)
+    for note in dataset.notes:
+        print(note, file=sys.stderr)
+    return dataset
+
+
+def _print_skipped(skipped: Sequence[Skipped]) -> None:
+    for fault in skipped:
+        print(f"skipped {fault.where}: {fault.why}")
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s")
+    try:
+        app()
+    except (UserError, OSError) as error:  # OSError: a full disk, or a folder that is not ours
+        sys.exit(f"paragen-lite: {error}")

@@ -1,0 +1,33 @@
+"""The check that follows an exercise."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+
+
+def expect(
+    answer: Any,
+    right: Any,
+    case: str,
+    mistakes: Mapping[str, Any] | None = None,
+    tolerance: float = 1e-3,
+) -> None:
+    """Fail with the reason if `answer` is not `right`. `mistakes` maps advice to wrong answers."""
+    if answer is None:
+        raise AssertionError("Your function returns nothing yet.")
+    if isinstance(answer, torch.Tensor):
+        answer = answer.detach().tolist()
+    if _same(answer, right, tolerance):
+        print(f"Right, for {case}.")
+        return
+    advice = [text for text, wrong in (mistakes or {}).items() if _same(answer, wrong, tolerance)]
+    if not advice and np.shape(answer) != np.shape(right):
+        advice = [f"Its shape is {np.shape(answer)}, not {np.shape(right)}."]
+    found = f"For {case}, the answer is {np.round(right, 3).tolist()}, and yours is {answer}."
+    raise AssertionError(" ".join([found, *advice]))
+
+
+def _same(first: Any, second: Any, tolerance: float) -> bool:
+    return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=tolerance)

@@ -1,0 +1,72 @@
+"""A lesson's data, settings and outputs, from its four parameters."""
+
+import inspect
+import io
+import textwrap
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import matplotlib.pyplot as plt
+import pandas as pd
+from IPython.display import Image, Markdown, display
+from matplotlib.figure import Figure
+
+from paragen_lite.course.places import course_folder
+from paragen_lite.data.drawn import SCENES
+from paragen_lite.data.records import Dataset
+from paragen_lite.experiments.profiles import choose_profile, load_for_profile
+from paragen_lite.plots.theme import use_theme
+
+_REAL = "flickr8k"
+
+
+class Lesson:
+    committed_label = "committed run, Flickr8k photos"
+
+    def __init__(self, dataset: str, profile: str, seeds: int, figures: str | None) -> None:
+        """With no `figures` folder, as when a reader runs the cells by hand, nothing is saved."""
+        self.data = load_for_profile(dataset, profile)
+        self.profile = profile
+        self.settings = choose_profile(profile, self.data)
+        self.seeds = range(seeds)
+        self.label = f"this run, {'drawn scenes' if self.data.drawn else self.data.name}"
+        self._figures = Path(figures) if figures else None
+        use_theme()
+        pd.set_option("display.html.use_mathjax", False, "display.max_colwidth", 100)
+        print(f"{self.label}: {self.data.sizes}", *self.data.notes, sep="\n")
+
+    @cached_property
+    def scenes(self) -> Dataset:
+        """The drawn scenes, for the parts that need the truth, whatever the lesson runs on."""
+        return self.data if self.data.drawn else load_for_profile(SCENES, self.profile)
+
+    def show(self, figure: Figure, name: str | None = None, *, scenes_only: bool = False) -> None:
+        """Display a figure, and save it if it has a name.
+
+        `scenes_only` is for a figure with pictures or sentences in it, or one about the scenes:
+        figures/ must not hold other people's photos and texts.
+        """
+        png = io.BytesIO()
+        figure.savefig(png, format="png", dpi=100, bbox_inches="tight", metadata={"Software": None})
+        plt.close(figure)
+        if name and self._figures and (self.data.drawn or not scenes_only):
+            (self._figures / f"{name}.png").write_bytes(png.getvalue())
+        display(Image(png.getvalue()))
+
+    def save(self, table: pd.DataFrame, name: str, *, scenes_only: bool = False) -> None:
+        if self._figures and (self.data.drawn or not scenes_only):
+            table.round(3).to_csv(self._figures / f"{name}.csv", index=False, lineterminator="\n")
+
+    def committed(self, name: str) -> pd.DataFrame:
+        """A table of the Flickr8k run. During that run itself, it is the one just written."""
+        own = self._figures if self.data.name == _REAL else None
+        path = (own or course_folder() / "figures" / _REAL) / f"{name}.csv"
+        # "nan" and "null" can be words.
+        return pd.read_csv(path, keep_default_na=False, na_values=[""])
+
+
+def show_source(*definitions: Any) -> None:
+    """The package's own code, so that a lesson never holds a second copy of it."""
+    code = "\n".join(textwrap.dedent(inspect.getsource(item)) for item in definitions)
+    display(Markdown(f"```python\n{code}```"))

@@ -1,0 +1,60 @@
+"""Where the lessons are read from, and where a run's results go."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from paragen_lite.data.drawn import SCENES
+from paragen_lite.errors import UserError
+
+_LESSON_FILES = "notebooks/[0-9][0-9]_*.py"
+
+
+def _own_copy() -> Path | None:
+    """The checkout, or copy of the course, that holds the working folder."""
+    here = Path.cwd()
+    first = Path("notebooks", "00_task_and_metrics.py")
+    return next((folder for folder in (here, *here.parents) if (folder / first).exists()), None)
+
+
+def course_folder() -> Path:
+    """Holds notebooks/ and figures/: the user's own copy, else the one that was installed."""
+    in_wheel = Path(__file__).with_name("files")
+    return _own_copy() or (in_wheel if in_wheel.exists() else Path(__file__).parents[2])
+
+
+def find_lessons(numbers: list[str]) -> list[Path]:
+    """In the course's order; all of them if none is named. 3, 03 and its full name are one."""
+    lessons = sorted(course_folder().glob(_LESSON_FILES))
+    chosen = set()
+    for number in numbers:
+        matches = {p for p in lessons if number.zfill(2) in (p.name[:2], p.stem)}
+        if not matches:
+            known = ", ".join(path.stem for path in lessons)
+            raise UserError(f"There is no lesson '{number}'. Choose by number from: {known}.")
+        chosen |= matches
+    return sorted(chosen) or lessons
+
+
+@dataclass(frozen=True)
+class Destination:
+    figures: Path
+    notebooks: Path
+    failures: Path  # a notebook that failed is kept here, apart from every finished one
+    committed: bool  # the notebooks are those in the repository
+
+
+def choose_destination(dataset: str, profile: str, seeds: int, out: Path | None) -> Destination:
+    """Only the default run replaces the committed notebooks and figures/scenes."""
+    root = _own_copy() or Path.cwd()
+    if out is not None:
+        out = out.resolve()
+        if profile == "smoke" and out.is_relative_to(root.resolve() / "figures"):
+            raise UserError("The smoke profile never writes to figures/. Choose another --out.")
+        return Destination(out, out / "notebooks", out / "notebooks" / "failed", committed=False)
+    name = f"{dataset}-study" if dataset == SCENES and seeds > 1 else dataset
+    name = name if profile == "lite" else f"{name}-{profile}"
+    ignored = root / "runs" / name
+    committed = name == SCENES and _own_copy() is not None
+    figures = ignored if profile == "smoke" else root / "figures" / name
+    notebooks = root / "notebooks" if committed else ignored
+    return Destination(figures, notebooks, ignored / "failed", committed)

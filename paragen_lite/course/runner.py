@@ -1,0 +1,87 @@
+"""The main job: the lessons in order, each replacing its results only once it has finished."""
+
+import os
+import shlex
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from paragen_lite.cache import FRESH_VARIABLE, atomic
+from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
+from paragen_lite.course.manifest import describe_run, record_lesson
+from paragen_lite.course.places import choose_destination, find_lessons
+from paragen_lite.data.drawn import SCENES
+from paragen_lite.data.records import SPLITS
+from paragen_lite.errors import UserError
+from paragen_lite.experiments.profiles import load_for_profile
+
+
+def run(
+    lessons: Sequence[str | int] = (),
+    *,
+    dataset: str | Path = SCENES,
+    profile: str = "lite",
+    seeds: int | None = None,
+    out: str | Path | None = None,
+    fresh: bool = False,
+) -> list[Path]:
+    """Execute the lessons (all, if none is named), and return the executed notebooks' paths.
+
+    `seeds` defaults to one on the drawn scenes and three on real data.
+    """
+    sources = find_lessons([str(lesson) for lesson in lessons])
+    if seeds is not None and seeds < 1:
+        raise UserError(f"--seeds is {seeds}. It counts the runs of each model: give 1 or more.")
+    data = load_for_profile(dataset, profile)
+    for split in SPLITS:  # refused now, not an hour into the run
+        data.split(split)
+    seeds = seeds or (1 if data.drawn or profile == "smoke" else 3)
+    goal = choose_destination(data.name, profile, seeds, Path(out) if out else None)
+    goal.figures.mkdir(parents=True, exist_ok=True)
+
+    # The manifest is committed, so it names the data set but not the folder that holds it.
+    named = SCENES if data.drawn else f"PATH/{Path(dataset).resolve().name}"
+    flags = ["--dataset", named, "--profile", profile, "--seeds", str(seeds), *["--fresh"] * fresh]
+    command = shlex.join(["paragen-lite", "run", *(path.name[:2] for path in sources), *flags])
+    about = describe_run(command, profile, seeds, data)
+
+    written = []
+    with _ignoring_finished_work(fresh):
+        for source in sources:
+            started = time.monotonic()
+            with TemporaryDirectory() as scratch:
+                staged = Path(scratch, "figures")
+                staged.mkdir()
+                given = {"dataset": str(dataset), "profile": profile, "seeds": seeds}
+                notebook = execute_lesson(
+                    source, given | {"figures": str(staged)}, Path(scratch), goal.failures
+                )
+                files = _publish(staged, goal.figures)
+            written.append(goal.notebooks / f"{source.stem}.ipynb")
+            write_notebook(tidy(notebook, source, goal.committed), written[-1])
+            record_lesson(
+                goal.figures, about, source.stem, (time.monotonic() - started) / 60, files
+            )
+    return written
+
+
+def _publish(staged: Path, figures: Path) -> list[str]:
+    names = sorted(path.name for path in staged.iterdir())
+    for name in names:
+        with atomic(figures / name) as scratch:
+            shutil.copyfile(staged / name, scratch)
+    return names
+
+
+@contextmanager
+def _ignoring_finished_work(fresh: bool) -> Iterator[None]:
+    """Through the environment, which the kernels and their workers inherit."""
+    if fresh:
+        os.environ[FRESH_VARIABLE] = str(time.time())
+    try:
+        yield
+    finally:
+        os.environ.pop(FRESH_VARIABLE, None)

@@ -1,0 +1,50 @@
+"""Scores as tables in long form, on the papers' scale, and the papers' own numbers."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from paragen_lite.metrics.intervals import Score, average
+from paragen_lite.metrics.scoring import COUNTS
+
+Results = Mapping[tuple[str, int], Mapping[str, Score]]  # by model and seed, then by metric
+
+
+def paper_numbers(paper: str, table: int, dataset: str) -> pd.DataFrame:
+    """The figures that the paper prints. They are its authors', not ours."""
+    rows = pd.read_csv(Path(__file__).with_name("paper_numbers.csv"))
+    return rows[(rows["paper"] == paper) & (rows["table"] == table) & (rows["dataset"] == dataset)]
+
+
+def _scale(metric: str) -> int:
+    return 1 if metric in COUNTS else 100
+
+
+def long_table(results: Results) -> pd.DataFrame:
+    rows = [
+        (model, seed, metric, _scale(metric) * score.value)
+        for (model, seed), scores in results.items()
+        for metric, score in scores.items()
+    ]
+    return pd.DataFrame(rows, columns=["model", "seed", "metric", "value"])
+
+
+def summary_table(results: Results, differences: Sequence[tuple[str, str]] = ()) -> pd.DataFrame:
+    """Means over the seeds, with 95% intervals over pictures, and rows for paired differences."""
+    means: dict[str, dict[str, Score]] = {}
+    for model in dict.fromkeys(model for model, _ in results):
+        seeds = [scores for (name, _), scores in results.items() if name == model]
+        means[model] = {
+            metric: average([scores[metric] for scores in seeds]) for metric in seeds[0]
+        }
+    for first, second in differences:
+        means[f"{first} minus {second}"] = {
+            m: s - means[second][m] for m, s in means[first].items()
+        }
+    rows = [
+        (model, metric, *(_scale(metric) * v for v in (score.value, *score.interval())))
+        for model, scores in means.items()
+        for metric, score in scores.items()
+    ]
+    return pd.DataFrame(rows, columns=["model", "metric", "value", "low", "high"])

@@ -1,0 +1,90 @@
+"""Pictures with words beside them, or boxes on them."""
+
+from collections.abc import Sequence
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import Rectangle
+from matplotlib.textpath import text_to_path
+from PIL import Image
+from torch import Tensor
+
+from paragen_lite.plots.theme import FAINT, INK, TEXT_COLOURS
+
+Line = str | Sequence[tuple[str, str]]  # plain text, or runs of (text, colour)
+_FONT = FontProperties(family="DejaVu Sans", size=9.5)
+_PICTURE, _TEXT_WIDTH, _LINE = 135, 520, 13.5  # in points
+
+
+def heading(text: str) -> Line:
+    return [(text, FAINT)]
+
+
+def gallery(rows: Sequence[tuple[Image.Image, Sequence[Line]]]) -> Figure:
+    """Each picture with its lines of text beside it."""
+    placed = [_wrap(lines) for _, lines in rows]
+    heights = [max(_PICTURE, words[-1][1] + _LINE) + 10 for words in placed]
+    width = _PICTURE + 12 + _TEXT_WIDTH
+    figure = plt.figure(figsize=(width / 72, sum(heights) / 72), layout="none")
+    top = sum(heights)
+    for (picture, _), words, height in zip(rows, placed, heights, strict=True):
+        frame = (0, (top - _PICTURE) / sum(heights), _PICTURE / width, _PICTURE / sum(heights))
+        _show(figure.add_axes(frame), picture)
+        for x, y, word, colour in words:
+            spot = (_PICTURE + 12 + x) / width, (top - y - 10) / sum(heights)
+            figure.text(*spot, word, color=colour, fontproperties=_FONT)
+        top -= height
+    return figure
+
+
+def _wrap(lines: Sequence[Line]) -> list[tuple[float, float, str, str]]:
+    """matplotlib colours whole strings only, so each word is placed by itself."""
+    placed, y = [], 0.0
+    for line in lines:
+        x = 0.0
+        for text, colour in [(line, INK)] if isinstance(line, str) else line:
+            for word in text.split():
+                width = text_to_path.get_text_width_height_descent(word, _FONT, False)[0]
+                if x and x + width > _TEXT_WIDTH:
+                    x, y = 0, y + _LINE
+                placed.append((x, y, word, colour))
+                x += width + 4.2
+        y += _LINE
+    return placed
+
+
+def panels(pictures: Sequence[Image.Image], titles: Sequence[str] = ()) -> list[Axes]:
+    """Pictures side by side, to be drawn on in shares of their width and height."""
+    size = min(3.3, 11 / len(pictures))
+    _, (axes,) = plt.subplots(
+        1, len(pictures), figsize=(size * len(pictures), size + 0.5), squeeze=False
+    )
+    for number, (ax, picture) in enumerate(zip(axes, pictures, strict=True)):
+        _show(ax, picture)
+        ax.set_title(titles[number] if titles else "")
+    return list(axes)
+
+
+def _show(ax: Axes, picture: Image.Image) -> None:
+    ax.imshow(picture, extent=(0, 1, 1, 0), aspect=picture.height / picture.width)
+    ax.set(xlim=(0, 1), ylim=(1, 0), anchor="N")
+    ax.set_axis_off()
+
+
+def draw_boxes(
+    ax: Axes, boxes: Tensor, labels: Sequence[str] = (), strengths: Tensor | None = None
+) -> None:
+    """Labelled boxes each get a colour; others are as opaque as their strength."""
+    for number, (left, top, right, bottom) in enumerate(boxes.clamp(0, 1).tolist()):
+        colour = TEXT_COLOURS[number % len(TEXT_COLOURS) if labels else 1]
+        alpha = 1.0 if strengths is None else 0.06 + 0.94 * float(strengths[number])
+        size = right - left, bottom - top
+        ax.add_patch(Rectangle((left, top), *size, fill=False, color=colour, alpha=alpha, lw=1.6))
+        if labels:
+            whole = min(size) > 0.99
+            x, side = (left, "left") if left < 0.6 else (right, "right")
+            y, edge = (1, "bottom") if whole else (top, "bottom" if top > 0.06 else "top")
+            badge = {"facecolor": colour, "pad": 1, "linewidth": 0}
+            ax.text(x, y, labels[number], color="white", size=8, ha=side, va=edge, bbox=badge)
