@@ -205,7 +205,7 @@ expect(npmi("dog", "ball", four), 0.5, "'dog' and 'ball'", mistakes)
 # see only a part of the sentences; coherence is counted on the rest.
 
 # %%
-half = min(len(sentences) // 2, 4000)
+half = min(len(sentences) // 2, 2000 if lesson.data.drawn else 6000)
 fits = []
 for count in [5, 10, 20, 40, 80]:
     for seed in range(2):

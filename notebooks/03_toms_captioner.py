@@ -31,6 +31,8 @@ seeds = 1
 figures = None  # `paragen-lite run` names a folder to save figures and tables in
 
 # %% tags=["imports"]
+from dataclasses import replace
+
 import pandas as pd
 import torch
 
@@ -76,6 +78,10 @@ from paragen_lite.toms.nic import Nic
 show_source(PictureLstm.look, PictureLstm.read, Nic.losses)
 
 # %% [markdown]
+# `look` is step 0, and `read` all later steps. `whiten` is our addition, a fixed linear map
+# measured on the training pictures: it centres the features, and turns down the few directions that
+# would drown the rest.
+#
 # ### Teacher forcing
 #
 # In training, the model never reads its own words. At each step it is given the *true* word, and
@@ -208,6 +214,13 @@ from paragen_lite.toms.model import FusionGate, Toms
 show_source(FusionGate, Toms.topic_bias, Toms.word_logits)
 
 # %% [markdown]
+# Two things in that code are not in the equations, and neither changes what the model can express.
+# `Amplified` is a linear layer whose input is multiplied by a constant, which $W$ could absorb. And
+# we subtract the gates' resting values, 1/2 and 1/4, which $b_f$ could absorb. Both change how fast
+# it *learns*: a sigmoid shrinks a signal to a quarter at best, and adds an offset that drowns what
+# is left.
+
+# %% [markdown]
 # ### Which topic, in training?
 #
 # Each training sentence $d$ has a mixture $\eta$ from LDA. Every time we meet the sentence, we draw
@@ -235,7 +248,7 @@ sample_topics(eta.expand(1000, 4), top=2).bincount(minlength=4) / 1000
 #
 # The loss is the sum of the words' cross-entropies and these $K$ binary ones: the two terms of Eq.
 # 1. Only one answer in $K$ is "yes", so we start each $b_k$ at those odds. From even odds, the
-# first updates would do nothing but push all $K$ down.
+#    first updates would do nothing but push all $K$ down.
 
 # %%
 show_source(Toms.losses)
@@ -291,7 +304,7 @@ from paragen_lite.experiments.captioners import trained_captioners
 from paragen_lite.experiments.toms_table1 import history_table
 
 settings = lesson.settings
-print(settings.lstm, settings.toms, settings.training, settings.toms_writing, sep="\n")
+print(settings.lstm, settings.toms, settings.training, settings.writing, sep="\n")
 captioners = trained_captioners(regions, settings, ["toms", "nic"], lesson.seeds)
 toms, nic = captioners["toms", 0], captioners["nic", 0]
 
@@ -313,7 +326,9 @@ lesson.show(training_curves(history, f"Training ({lesson.label})"), "toms_traini
 from paragen_lite.plots.topics import topic_line
 
 ranked = toms.topic_probabilities(features).argsort(descending=True)[:, :3].tolist()
-by_nic, by_toms = nic.write(features[:4], 3), toms.write_on(features[:4], ranked[:4])
+in_beam_order = replace(settings.writing, consensus=None)  # the other way comes further down
+plain_nic, plain_toms = replace(nic, writing=in_beam_order), replace(toms, writing=in_beam_order)
+by_nic, by_toms = plain_nic.write(features[:4], 3), plain_toms.write_on(features[:4], ranked[:4])
 rows = []
 for example, beams, topics, sentences in zip(val, by_nic, ranked, by_toms, strict=False):
     lines = [heading("NIC: the three best beams"), *beams, heading("TOMS: one sentence a topic")]
@@ -335,8 +350,8 @@ second = torch.tensor(ranked)[:, 1]
 topic = int(second.mode().values)
 chosen = (second == topic).nonzero()[:3, 0].tolist()
 by_nic, by_toms = (
-    nic.write(features[chosen], 1),
-    toms.write_on(features[chosen], [[topic]] * len(chosen)),
+    plain_nic.write(features[chosen], 1),
+    plain_toms.write_on(features[chosen], [[topic]] * len(chosen)),
 )
 rows = []
 for row, (plain,), (guided,) in zip(chosen, by_nic, by_toms, strict=True):
@@ -355,7 +370,7 @@ lesson.show(gallery(rows), "toms_figure4", scenes_only=True)
 # %%
 my_picture, my_topic = 0, 1
 
-((sentence,),) = toms.write_on(features[[my_picture]], [[my_topic]])
+((sentence,),) = plain_toms.write_on(features[[my_picture]], [[my_topic]])
 belief = toms.topic_probabilities(features)[my_picture, my_topic]
 lines = [topic_line(sentence, my_topic, toms.blueprint.topics[my_topic])]
 lines.append(heading(f"The classifier gives this topic {belief:.1%} for this picture."))
@@ -379,6 +394,33 @@ lesson.show(figure, "toms_topic_bias")
 # %% [markdown]
 # A bar of 2 makes its word $e^2 \approx 7$ times likelier, at *every* step of the sentence. It is
 # up to the LSTM's sense of grammar to put that word in a sensible place, and to use it only once.
+#
+# ## Choosing within the beam
+#
+# The likeliest sentence is not always the best bet. If a model is sure of "a boy" but unsure of his
+# shirt, some colour still wins the beam, and is usually wrong. We can find out what the model is
+# *sure* of by letting it write many sentences at random, each word drawn with its probability. Then
+# we take the sentence from the beam that agrees best with those samples. We call this
+# **consensus**; its usual name is minimum Bayes risk decoding.
+
+# %%
+from paragen_lite.consensus import ConsensusSettings, choose_by_consensus
+
+samples = [
+    f"a boy {rest}".split() for rest in ("in red jumps", "jumps", "in green jumps high", "runs")
+]
+beam = [sentence.split() for sentence in ("a boy in blue jumps", "a boy jumps", "a boy runs")]
+choose_by_consensus([beam, beam], samples, stop_words={"a", "in"}, settings=ConsensusSettings())
+
+# %% [markdown]
+# A word is worth its chance of turning up in a few samples, and a sentence roughly the mean of its
+# words. "Blue" is in no sample, so the beam's favourite loses. We asked for two sentences from the
+# same beam. The second must differ from the first, and words that have been said are worth less.
+#
+# > **We depart from the paper,** which names no decoding method. Consensus, and a rule that no word
+# > but a stop word comes twice in a sentence, were chosen on Flickr8k's validation split. Both
+# > models get both. Since consensus rewards new words by itself, we also score both models in plain
+# > *beam order*, where any gain in variety is the topics' own.
 #
 # ## Does it work? The paper's Table 1
 #
@@ -427,9 +469,9 @@ lesson.show(
 
 # %% [markdown]
 # Each panel has its own scale, and the black lines are bootstrap intervals. The paper's main claim
-# is about IC. The table adds five sentences a picture, and the threshold's own varying number,
-# which NIC then gets too. Read IC beside `distinct_sentences` and `words`, since it rises with
-# both. Below the table, the paired differences decide who is ahead.
+# is about IC. The table adds beam order, five sentences a picture, and the threshold's own varying
+# number, which NIC then gets too. Read IC beside `distinct_sentences` and `words`, since it rises
+# with both. Below the table, the paired differences decide who is ahead.
 
 # %%
 columns = [*headline, "repetition", "distinct_sentences", "words"]
@@ -439,19 +481,17 @@ means[[name for name in columns if name in means]].round(1)
 
 # %%
 def verdicts(summary):
-    gaps = summary[(summary["model"] == "TOMS minus NIC") & summary["metric"].isin(headline)]
-    for row in gaps.itertuples():
-        ahead = (
-            "TOMS is ahead"
-            if row.low > 0
-            else "NIC is ahead"
-            if row.high < 0
-            else "too close to call"
-        )
-        print(f"{row.metric:13}{row.value:+6.1f}  ({row.low:+.1f} to {row.high:+.1f})  {ahead}")
+    """Who is ahead at three sentences, by the paired interval of TOMS minus NIC."""
+    rows = {"TOMS minus NIC": "consensus", "TOMS (beam order) minus NIC (beam order)": "beam order"}
+    gaps = summary[summary["model"].isin(rows) & summary["metric"].isin(headline)].copy()
+    gaps["verdict"] = [
+        f"{'TOMS' if gap.low > 0 else 'NIC' if gap.high < 0 else 'too close'}: "
+        f"{gap.value:+.1f} ({gap.low:+.1f} to {gap.high:+.1f})"
+        for gap in gaps.itertuples()
+    ]
+    return gaps.replace(rows).pivot_table("verdict", "metric", "model", aggfunc="first", sort=False)
 
 
-print(f"TOMS minus NIC at three sentences, over {len(lesson.seeds)} seed(s):")
 verdicts(summary)
 
 # %% [markdown]

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
 from paragen_lite.data.batches import MAX_WORDS
@@ -31,7 +31,10 @@ def _next_log_probs(logits: Tensor, position: int, max_words: int) -> Tensor:
     banned[[PAD, START, UNKNOWN]] = True
     banned |= position == max_words
     banned[END] = position == 0
-    return logits.log_softmax(-1).masked_fill(banned, -torch.inf)
+    log_probs = logits.log_softmax(-1)
+    if position == max_words:
+        log_probs = log_probs.clamp(min=-1e4)  # also for a model that rules END out
+    return log_probs.masked_fill(banned, -torch.inf)
 
 
 @torch.no_grad()
@@ -66,10 +69,22 @@ def beam_search(
         totals = candidates.view(batch, -1).gather(1, kept)
         parents = (first_rows + kept // gains.size(1)).flatten()
         words = torch.cat([words[parents], choices.view(batch, -1).gather(1, kept).view(-1, 1)], 1)
-        state = tuple(
-            old.index_put((live,), new)[parents] for old, new in zip(state, moved, strict=True)
-        )
+        # Only live beams have a row in `moved`; the others may take any, as they never step again.
+        state = tuple(part[(live.cumsum(0) - 1)[parents]] for part in moved)
     return words[:, 1:].view(batch, width, -1), scores
+
+
+def without_repeats(
+    step: Step, state: State, free: Bool[Tensor, "vocabulary"]
+) -> tuple[Step, State]:
+    """The same model, but only the `free` words may come twice in a sentence."""
+
+    def careful_step(words: Tensor, state: State) -> tuple[Tensor, State]:
+        used = state[-1].scatter(1, words[:, None], True) & ~free
+        logits, moved = step(words, state[:-1])
+        return logits.masked_fill(used, -torch.inf), (*moved, used)
+
+    return careful_step, (*state, free.new_zeros(len(state[0]), len(free)))
 
 
 def greedy(step: Step, state: State, max_words: int = MAX_WORDS) -> Int[Tensor, "batch steps"]:
@@ -78,16 +93,21 @@ def greedy(step: Step, state: State, max_words: int = MAX_WORDS) -> Int[Tensor, 
 
 @torch.no_grad()
 def sample(
-    step: Step,
-    state: State,
-    generator: torch.Generator,
-    temperature: float = 1.0,
-    max_words: int = MAX_WORDS,
+    step: Step, state: State, dice: Float[Tensor, "batch steps"], temperature: float = 1.0
 ) -> Int[Tensor, "batch steps"]:
-    words = torch.full((len(state[0]), 1), START, device=state[0].device)
-    while not (ended := (words == END).any(1, keepdim=True)).all():
-        logits, state = step(words[:, -1], state)
-        odds = _next_log_probs(logits / temperature, words.size(1) - 1, max_words).softmax(-1)
-        drawn = torch.multinomial(odds, 1, generator=generator)
-        words = torch.cat([words, drawn.masked_fill(ended, PAD)], 1)
-    return words[:, 1:]
+    """`dice` are uniform random numbers, one for each word that a row may write and its END."""
+    words = torch.full_like(dice, PAD, dtype=torch.long)
+    rows = torch.arange(len(dice), device=dice.device)  # those that have not ended
+    last = torch.full_like(rows, START)
+    for position in range(dice.size(1)):
+        logits, state = step(last, state)
+        sums = (
+            _next_log_probs(logits / temperature, position, dice.size(1) - 1).softmax(-1).cumsum(-1)
+        )
+        last = torch.searchsorted(sums, (1 - dice[rows, position, None]) * sums[:, -1:])[:, 0]
+        words[rows, position] = last
+        going = last != END
+        rows, last, state = rows[going], last[going], tuple(part[going] for part in state)
+        if not len(rows):
+            break
+    return words

@@ -12,15 +12,9 @@ from jaxtyping import Float
 from safetensors.numpy import load_file, save_file
 
 from paragen_lite.cache import cached, digest
-from paragen_lite.data.text import split_words
+from paragen_lite.data.text import STOP_WORDS, split_words
 from paragen_lite.data.vocabulary import MARKERS, Vocabulary
 from paragen_lite.errors import UserError
-
-# gensim's own list also drops "two", "front" and "top", which say something about a picture.
-STOP_WORDS = frozenset(
-    "a an the is are was be being been has have of in on at to with and or as by for from into "
-    "it its his her their that while 's".split()
-)
 
 
 @dataclass(frozen=True)
@@ -28,6 +22,7 @@ class TopicSettings:
     topics: int  # K
     passes: int = 10
     alpha: float = 0.1  # small: a sentence is about few topics
+    online: bool = True  # update after every 2,000 sentences; else once a pass, which is slower
     seed: int = 0
 
 
@@ -65,12 +60,17 @@ class Topics:
     def coherence(self, sentences: Sequence[str], top: int = 8) -> float:
         """Mean NPMI of pairs of top words: 1 if they always share a sentence, -1 if never."""
         texts = [split_words(sentence) for sentence in sentences]
-        dictionary = Dictionary([*texts, self.words])
-        lists = [list(words) for words in self.top_words(top)]
+        dictionary = Dictionary(texts)
+        # A word that none of these sentences has gives no evidence either way.
+        lists = [[w for w in words if w in dictionary.token2id] for words in self.top_words(top)]
         model = CoherenceModel(
-            topics=lists, texts=[*texts, *([word] for word in self.words)], dictionary=dictionary,
-            coherence="c_npmi", window_size=max(map(len, texts)), processes=1,
-        )  # fmt: skip
+            topics=[words for words in lists if len(words) > 1],
+            texts=texts,
+            dictionary=dictionary,
+            coherence="c_npmi",
+            window_size=max(map(len, texts)),  # the whole sentence
+            processes=1,
+        )
         return float(model.get_coherence())
 
 
@@ -80,6 +80,7 @@ def _untrained(words: Sequence[str], settings: TopicSettings) -> LdaModel:
         num_topics=settings.topics,
         alpha=settings.alpha,
         random_state=settings.seed,
+        update_every=int(settings.online),
         eval_every=None,
         dtype=np.float64,  # float32 underflows with many topics
     )

@@ -23,11 +23,14 @@ def expect(
         print(f"Right, for {case}.")
         return
     advice = [text for text, wrong in (mistakes or {}).items() if _same(answer, wrong, tolerance)]
-    if not advice and np.shape(answer) != np.shape(right):
-        advice = [f"Its shape is {np.shape(answer)}, not {np.shape(right)}."]
+    if not advice and (shape := np.array(answer, dtype=object).shape) != np.shape(right):
+        advice = [f"Its shape is {shape}, not {np.shape(right)}."]
     found = f"For {case}, the answer is {np.round(right, 3).tolist()}, and yours is {answer}."
     raise AssertionError(" ".join([found, *advice]))
 
 
 def _same(first: Any, second: Any, tolerance: float) -> bool:
-    return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=tolerance)
+    try:
+        return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=tolerance)
+    except (TypeError, ValueError):  # not numbers
+        return False

@@ -3,6 +3,7 @@
 import inspect
 import io
 import textwrap
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.plots.theme import use_theme
 
 _REAL = "flickr8k"
+# Some libraries ask for a widget to draw their progress; ours is plain text.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 
 class Lesson:

@@ -4,6 +4,11 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+# gensim's own list also drops "two", "front" and "top", which say something about a picture.
+STOP_WORDS = frozenset(
+    "a an the is are was be being been has have of in on at to with and or as by for from into "
+    "it its his her their that while 's".split()
+)
 _ABBREVIATIONS = ("mr", "mrs", "ms", "dr", "st", "mt", "vs", "approx", "e.g", "i.e", "u.s")
 _NOT_ABBREVIATED = "".join(rf"(?<!\b{re.escape(short)}\.)" for short in _ABBREVIATIONS)
 _SENTENCE_END = re.compile(

@@ -28,5 +28,8 @@ class Vocabulary:
     def encode(self, sentence: str) -> list[int]:
         return [self.ids.get(word, UNKNOWN) for word in split_words(sentence)]
 
+    def spell(self, ids: Iterable[int]) -> list[str]:
+        return [self.words[number] for number in ids if number not in (PAD, START, END)]
+
     def decode(self, ids: Iterable[int]) -> str:
-        return join_words(self.words[number] for number in ids if number not in (PAD, START, END))
+        return join_words(self.spell(ids))

@@ -11,7 +11,8 @@ from paragen_lite.data.batches import pad_sentences
 from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.metrics.overlap import References, quick_cider
-from paragen_lite.toms.captioner import Blueprint, Captioner, WritingSettings
+from paragen_lite.toms.captioner import Blueprint, Captioner
+from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.toms.model import Toms
 from paragen_lite.toms.nic import Nic
 from paragen_lite.training.checkpoints import save_checkpoint
@@ -45,7 +46,11 @@ class CaptionerRun:
 
         def build() -> Nic | Toms:
             model = self.blueprint.build()
-            model.lstm.centre_on(data.features)
+            model.lstm.whiten.measure(data.features)
+            # Start out knowing how common each word is, which otherwise takes the first epoch.
+            targets = padded[:, 1:]
+            counts = targets[targets != PAD].bincount(minlength=model.output.out_features) + 1
+            model.output.bias.data = (counts / counts.sum()).log()
             return model
 
         def losses(model: Nic | Toms, rows: Tensor) -> dict[str, Tensor]:

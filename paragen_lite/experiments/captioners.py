@@ -12,7 +12,6 @@ from paragen_lite.cache import cached, digest, is_cached
 from paragen_lite.data import batches, text
 from paragen_lite.data.records import Dataset
 from paragen_lite.data.vocabulary import Vocabulary
-from paragen_lite.decoding import BeamSettings
 from paragen_lite.errors import UserError
 from paragen_lite.experiments import captioner_training
 from paragen_lite.experiments.captioner_training import CaptionerRun, TrainingData
@@ -20,7 +19,8 @@ from paragen_lite.experiments.extractors import extract
 from paragen_lite.experiments.profiles import Profile, choose_profile, load_for_profile
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.toms import captioner, inference, lstm, model, nic, topic_embedding
-from paragen_lite.toms.captioner import Blueprint, Captioner, WritingSettings
+from paragen_lite.toms.captioner import Blueprint, Captioner
+from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.topics import Topics, fit_topics
 from paragen_lite.training import loop
 from paragen_lite.training.checkpoints import ABOUT, read_checkpoint, save_checkpoint
@@ -70,11 +70,10 @@ def trained_captioners(
     if workers > 1:
         jobs = (delayed(cached)("runs", key, runs[key].train_into) for key in waiting)
         Parallel(workers, max_nbytes=None)(jobs)
-    writing = {"nic": profile.nic_writing, "toms": profile.toms_writing}
     return {
         (run.name, run.seed): _open(
             cached("runs", key, run.train_into),
-            writing=asdict(writing[run.name]),
+            writing=asdict(profile.writing),
             extractor=dict(regions.extractor.settings),
             run=key,
         )
@@ -128,9 +127,7 @@ def _open(folder: Path, **additions: object) -> Captioner:
     about |= additions
     try:
         blueprint = Blueprint.from_json(about["blueprint"])
-        writing = WritingSettings(
-            BeamSettings(**about["writing"]["beam"]), about["writing"]["threshold"]
-        )
+        writing = WritingSettings.from_json(about["writing"])
         network = blueprint.build()
         network.load_state_dict(weights)
     except (KeyError, TypeError, RuntimeError) as error:

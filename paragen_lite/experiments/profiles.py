@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from paragen_lite.consensus import ConsensusSettings
 from paragen_lite.data.readers import read_dataset
 from paragen_lite.data.records import Dataset
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.errors import UserError
-from paragen_lite.toms.captioner import WritingSettings
+from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.toms.lstm import LstmSettings
 from paragen_lite.toms.model import TomsSettings
 from paragen_lite.topics import TopicSettings
@@ -25,7 +26,7 @@ class EncoderRecipe:
 
 @dataclass(frozen=True)
 class Profile:
-    """NIC and TOMS share the LSTM's sizes and the training budget."""
+    """NIC and TOMS share the LSTM's sizes, the training budget and the way of writing."""
 
     encoder: EncoderRecipe
     least_word_count: int
@@ -33,8 +34,7 @@ class Profile:
     lstm: LstmSettings
     toms: TomsSettings
     training: TrainSettings
-    nic_writing: WritingSettings
-    toms_writing: WritingSettings
+    writing: WritingSettings
 
 
 _SCENES = Profile(
@@ -42,19 +42,23 @@ _SCENES = Profile(
         2400, TrainSettings(7, batch_size=30, learning_rate=1e-2, weight_decay=0.05)
     ),
     least_word_count=5,
-    topics=TopicSettings(topics=12, passes=5),
+    topics=TopicSettings(topics=12, passes=10, online=False),
     lstm=LstmSettings(embed=96, hidden=128, layers=1, input_dropout=0.1, output_dropout=0.1),
     toms=TomsSettings(gate=128, context=128),
     # One thread: layers this narrow gain little from a second, so runs go side by side instead.
     training=TrainSettings(12, batch_size=64, learning_rate=6e-3, weight_decay=0.05, threads=1),
-    nic_writing=WritingSettings(),
-    toms_writing=WritingSettings(),
+    writing=WritingSettings(
+        BeamSettings(width=10, length_power=0.7, max_words=20),
+        repeat_words=False,
+        consensus=ConsensusSettings(),
+        threshold=0.4,
+    ),
 )
 _PHOTOS = replace(
     _SCENES,
     topics=TopicSettings(topics=40, passes=5),
     lstm=LstmSettings(
-        256, 256, layers=1, input_dropout=0.2, output_dropout=0.2, picture_dropout=0.3
+        256, 256, layers=1, input_dropout=0.25, output_dropout=0.25, picture_dropout=0.55
     ),
     toms=TomsSettings(gate=256, context=256),
     training=TrainSettings(8, batch_size=64, learning_rate=3e-3, weight_decay=0.1, threads=1),
@@ -66,8 +70,7 @@ _SMOKE = Profile(
     lstm=LstmSettings(embed=8, hidden=8, layers=1),
     toms=TomsSettings(gate=8, context=8),
     training=TrainSettings(2, batch_size=64, learning_rate=1e-2, threads=1),
-    nic_writing=WritingSettings(BeamSettings(max_words=8)),
-    toms_writing=WritingSettings(BeamSettings(max_words=8)),
+    writing=WritingSettings(BeamSettings(max_words=8), False, ConsensusSettings(samples=4)),
 )
 _TUNED_SENTENCES = 30_000  # the size of Flickr8k, for which _PHOTOS was chosen
 

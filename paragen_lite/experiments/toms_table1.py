@@ -9,22 +9,37 @@ from paragen_lite.experiments.tables import Results
 from paragen_lite.metrics.scoring import score_sentences
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.toms.captioner import Captioner
+from paragen_lite.toms.inference import MAX_SENTENCES
 
 Captioners = Mapping[tuple[str, int], Captioner]
-# Sentences a picture. With None, both models write as many as TOMS's threshold asks for.
-VARIANTS = {"": 3, " (5 sentences)": 5, " (threshold)": None}
+# Each row's number of sentences (None: what TOMS's threshold asks for, for both models), and
+# whether they are chosen by consensus.
+VARIANTS = {
+    "": (3, True),
+    " (beam order)": (3, False),
+    " (5 sentences)": (5, True),
+    " (threshold)": (None, True),
+}
 DIFFERENCES = [(f"TOMS{suffix}", f"NIC{suffix}") for suffix in VARIANTS]
 
 
 def toms_table1(captioners: Captioners, regions: RegionSet, split: str) -> Results:
     examples = regions.dataset.split(split)
     features = regions.whole_pictures(examples)
+    drafts = {
+        key: captioner.draft(features, MAX_SENTENCES)
+        for key, captioner in tqdm(captioners.items(), "writing", delay=1)
+    }
     results = {}
     rows = [(suffix, name, seed) for suffix in VARIANTS for name, seed in sorted(captioners)]
     for suffix, name, seed in tqdm(rows, "scoring", delay=1):
-        counts = VARIANTS[suffix] or captioners["toms", seed].observed_counts(features)
-        written = captioners[name, seed].write(features, counts)
-        results[name.upper() + suffix, seed] = score_sentences(written, examples)
+        count, by_consensus = VARIANTS[suffix]
+        counts = (
+            [count] * len(examples) if count else captioners["toms", seed].observed_counts(features)
+        )
+        consensus = captioners[name, seed].writing.consensus if by_consensus else None
+        written = [draft.choose(max(counts), consensus) for draft in drafts[name, seed]]
+        results[name.upper() + suffix, seed] = score_sentences(written, examples, counts)
     return results
 
 

@@ -5,7 +5,7 @@ counts are summed here, and handed back to the scorer as if they were one long s
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -21,6 +21,11 @@ References = Sequence[Sequence[str]]  # for each picture, what people wrote
 
 def overlap_scores(candidates: Sequence[str], references: References) -> dict[str, Score]:
     """One candidate for each picture. METEOR is left out, with a warning, where Java is missing."""
+    return dict(_overlap_scores(tuple(candidates), tuple(map(tuple, references))))
+
+
+@lru_cache(maxsize=64)  # the rows of a table share many of their runs
+def _overlap_scores(candidates: Sequence[str], references: References) -> dict[str, Score]:
     candidates, references = _tokenized(candidates, references, java.tokenize)
     pairs = list(zip(candidates, map(tuple, references), strict=True))
     bleu = np.array([_bleu_counts(*pair) for pair in pairs])

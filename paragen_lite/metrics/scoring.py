@@ -27,19 +27,20 @@ def score_paragraphs(texts: Sequence[str], examples: Sequence[Example]) -> dict[
 
 
 def score_sentences(
-    written: Sequence[Sequence[str]], examples: Sequence[Example]
+    written: Sequence[Sequence[str]], examples: Sequence[Example], counts: Sequence[int]
 ) -> dict[str, Score]:
-    """Several sentences a picture, against single sentences, as in TOMS Table 1.
+    """The first `counts` sentences of each picture, against single sentences (TOMS Table 1).
 
     The k-th sentences of all pictures are one ordinary run, and the runs are averaged. A picture
-    with no k-th sentence is left out of that run. The other scores take its sentences together.
+    whose count is lower is left out of that run. The other scores take its sentences together.
     """
     references = [example.sentences for example in examples]
-    places = range(max(map(len, written)))
-    runs = [overlap_scores([s[min(k, len(s) - 1)] for s in written], references) for k in places]
-    taking_part = [[k < len(sentences) for sentences in written] for k in places]
+    places = range(max(counts))
+    runs = [overlap_scores([sentences[k] for sentences in written], references) for k in places]
+    taking_part = [[k < count for count in counts] for k in places]
     overlap = {name: average([run[name] for run in runs], taking_part) for name in runs[0]}
-    return overlap | _content_scores([" ".join(s) for s in written], references, examples)
+    texts = [" ".join(sentences[:count]) for sentences, count in zip(written, counts, strict=True)]
+    return overlap | _content_scores(texts, references, examples)
 
 
 def _content_scores(

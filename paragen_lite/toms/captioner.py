@@ -1,7 +1,7 @@
 """A trained NIC or TOMS with everything that it needs to write."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import torch
@@ -9,21 +9,22 @@ from jaxtyping import Float
 from torch import Tensor
 
 from paragen_lite.data.vocabulary import Vocabulary
-from paragen_lite.decoding import BeamSettings
 from paragen_lite.errors import UserError
-from paragen_lite.toms.inference import MAX_SENTENCES, count_observed, write_n_best, write_on_topics
+from paragen_lite.toms.inference import (
+    MAX_SENTENCES,
+    Drafts,
+    Features,
+    WritingSettings,
+    count_observed,
+    draft_n_best,
+    draft_on_topics,
+)
 from paragen_lite.toms.lstm import LstmSettings
 from paragen_lite.toms.model import Toms, TomsSettings
 from paragen_lite.toms.nic import Nic
 from paragen_lite.toms.topic_embedding import TopicEmbedding
 
-Features = Float[Tensor, "pictures features"]
-
-
-@dataclass(frozen=True)
-class WritingSettings:
-    beam: BeamSettings = field(default_factory=BeamSettings)
-    threshold: float = 0.5  # TOMS section 3.6
+_PICTURES_A_BATCH = 12
 
 
 @dataclass(frozen=True)
@@ -59,23 +60,39 @@ class Captioner:
     writing: WritingSettings
     about: Mapping[str, Any] = field(default_factory=dict)  # its extractor, and how it was trained
 
-    def write(self, features: Features, sentences: int | Sequence[int] = 3) -> list[list[str]]:
-        """So many sentences for each picture: one number for all, or one for each."""
-        counts = [sentences] * len(features) if isinstance(sentences, int) else sentences
-        if isinstance(self.model, Nic):
-            vocabulary = self.blueprint.vocabulary
-            return write_n_best(self.model, features, counts, vocabulary, self.writing.beam)
-        ranked = self.topic_probabilities(features).argsort(descending=True, stable=True).tolist()
-        return self.write_on(features, [t[:n] for t, n in zip(ranked, counts, strict=True)])
+    def write(self, features: Features, sentences: int = 3) -> list[list[str]]:
+        """So many sentences for each picture. TOMS writes at most one for each of its topics."""
+        return [
+            d.choose(sentences, self.writing.consensus) for d in self.draft(features, sentences)
+        ]
 
     def write_on(self, features: Features, topics: Sequence[Sequence[int]]) -> list[list[str]]:
         """One sentence for each topic that the caller picked for each picture."""
-        model, known = self._toms(), len(self.blueprint.topics)
-        if any(not 0 <= topic < known for chosen in topics for topic in chosen):
-            raise UserError(f"This model's topics are numbered 0 to {known - 1}.")
-        return write_on_topics(
-            model, features, topics, self.blueprint.vocabulary, self.writing.beam
-        )
+        drafts = self._draft_on(features, topics)
+        return [draft.choose(len(draft.beams), self.writing.consensus) for draft in drafts]
+
+    def draft(self, features: Features, sentences: int) -> list[Drafts]:
+        if isinstance(self.model, Toms):
+            ranked = self.topic_probabilities(features).argsort(descending=True, stable=True)
+            return self._draft_on(features, ranked[:, :sentences].tolist())
+        beam = replace(self.writing.beam, width=max(self.writing.beam.width, sentences))
+        settings, vocabulary = replace(self.writing, beam=beam), self.blueprint.vocabulary
+        batches = features.split(_PICTURES_A_BATCH)
+        return [
+            d for batch in batches for d in draft_n_best(self.model, batch, vocabulary, settings)
+        ]
+
+    def _draft_on(self, features: Features, topics: Sequence[Sequence[int]]) -> list[Drafts]:
+        model, known = self._toms(), range(len(self.blueprint.topics))
+        if len(topics) != len(features) or not all(
+            own and set(own) <= set(known) for own in topics
+        ):
+            raise UserError(f"Give each picture a list of topics, numbered 0 to {known[-1]}.")
+        drafts = []
+        for start in range(0, len(topics), _PICTURES_A_BATCH):
+            rows, vocabulary = slice(start, start + _PICTURES_A_BATCH), self.blueprint.vocabulary
+            drafts += draft_on_topics(model, features[rows], topics[rows], vocabulary, self.writing)
+        return drafts
 
     @torch.no_grad()
     def topic_probabilities(self, features: Features) -> Float[Tensor, "pictures topics"]:

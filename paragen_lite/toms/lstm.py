@@ -24,34 +24,54 @@ class LstmSettings:
     picture_dropout: float = 0.0
 
 
+class Whitening(nn.Module):
+    """Takes out what all pictures share, and turns down the few directions that drown the rest."""
+
+    mean: Float[Tensor, "features"]
+    matrix: Float[Tensor, "features features"]
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(features))
+        self.register_buffer("matrix", torch.eye(features))
+
+    def measure(self, training: Float[Tensor, "pictures features"]) -> None:
+        self.mean.copy_(training.mean(0))
+        centred = training - self.mean
+        variances, axes = torch.linalg.eigh(centred.T @ centred / len(centred))
+        # Adding the mean variance keeps faint directions, which are mostly noise, from blowing up.
+        matrix = axes * (variances + variances.mean() + 1e-12).rsqrt() @ axes.T
+        self.matrix.copy_(matrix / (centred @ matrix).std().clamp(min=1e-6))
+
+    def forward(self, features: Float[Tensor, "batch features"]) -> Float[Tensor, "batch features"]:
+        return (features - self.mean) @ self.matrix
+
+
 class PictureLstm(nn.Module):
     """TOMS Eq. 2: the picture at step 0, then the sentence word by word."""
 
-    feature_mean: Tensor
-    feature_spread: Tensor
-
     def __init__(self, features: int, words: int, settings: LstmSettings) -> None:
         super().__init__()
-        self.register_buffer("feature_mean", torch.zeros(features))
-        self.register_buffer("feature_spread", torch.ones(()))
+        self.whiten = Whitening(features)
         self.project = nn.Sequential(
-            nn.Dropout(settings.picture_dropout), nn.Linear(features, settings.embed)
+            nn.Dropout(settings.picture_dropout),
+            nn.Linear(features, settings.embed),
+            # Left free, x_0 grows until it jams the LSTM's gates open or shut.
+            nn.LayerNorm(settings.embed, elementwise_affine=False),
         )
         self.embed = nn.Embedding(words, settings.embed)
         nn.init.normal_(self.embed.weight, std=0.3)
         self.dropout = nn.Dropout(settings.input_dropout)
         self.lstm = nn.LSTM(settings.embed, settings.hidden, settings.layers, batch_first=True)
-
-    def centre_on(self, features: Float[Tensor, "pictures features"]) -> None:
-        """Encoders' features share a large common part; what tells pictures apart is the rest."""
-        self.feature_mean.copy_(features.mean(0))
-        self.feature_spread.copy_((features - self.feature_mean).std().clamp(min=1e-6))
+        for name, bias in self.lstm.named_parameters():
+            if name.startswith("bias_ih"):  # the picture comes only once: start by not forgetting
+                bias.data.chunk(4)[1].add_(1)
 
     def look(
         self, features: Float[Tensor, "batch features"]
     ) -> tuple[Float[Tensor, "batch hidden"], Memory]:
         """Step 0. Returns h_0, and the memory from which the sentence starts."""
-        picture = self.project((features - self.feature_mean) / self.feature_spread)
+        picture = self.project(self.whiten(features))
         seen, (hidden, cell) = self.lstm(picture[:, None])
         return seen[:, 0], (hidden.transpose(0, 1), cell.transpose(0, 1))
 

@@ -23,14 +23,28 @@ class TomsSettings:
     top_topics: int = 2  # n in Eq. 11
 
 
+class Amplified(nn.Linear):
+    """Still a linear layer, but its weights count `gain` times, and so learn that much faster.
+
+    A sigmoid's slope is at most 1/4, and the FGU puts one on every path to the next word.
+    """
+
+    def __init__(self, inputs: int, outputs: int, gain: float, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias)
+        self.gain = gain
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return super().forward(self.gain * inputs)
+
+
 class FusionGate(nn.Module):
     """TOMS Eq. 5-8. The fused vector f_t is [common(...), context(...)]."""
 
     def __init__(self, hidden: int, embed: int, gate: int, context: int) -> None:
         super().__init__()
-        self.context_gate = nn.Linear(hidden, context)
-        self.image_gate = nn.Linear(hidden, gate)
-        self.topic_gate = nn.Linear(embed, gate)
+        self.context_gate = Amplified(hidden, context, gain=2)
+        self.image_gate = Amplified(hidden, gate, gain=2)
+        self.topic_gate = Amplified(embed, gate, gain=4)
 
     def context(self, h_t: Float[Tensor, "words hidden"]) -> Float[Tensor, "words context"]:
         return self.context_gate(h_t).sigmoid()  # Eq. 5
@@ -60,8 +74,9 @@ class Toms(nn.Module):
         self.fusion = FusionGate(lstm.hidden, lstm.embed, own.gate, own.context)
         self.dropout = nn.Dropout(lstm.output_dropout)
         # W_f of Eq. 10 in two halves, because the first half's input is the same at every step.
-        self.from_common = nn.Linear(own.gate, words, bias=False)
-        self.from_context = nn.Linear(own.context, words)
+        # Each reads its input less the value that it has at rest; b_f makes up the difference.
+        self.from_common = Amplified(own.gate, words, gain=4, bias=False)
+        self.output = Amplified(own.context, words, gain=2)
         self.classifier = nn.Linear(own.gate, len(topics.phi))
         # One topic in K is the right one; starting at even odds would swamp the first updates.
         nn.init.constant_(self.classifier.bias, -math.log(max(len(topics.phi) - 1, 1)))
@@ -71,12 +86,12 @@ class Toms(nn.Module):
     ) -> Float[Tensor, "batch vocabulary"]:
         """All that a topic does to a sentence: one fixed number added to each word's logit."""
         topic = self.topic_embedding(topics, self.lstm.embed)  # Eq. 12
-        return self.from_common(self.dropout(self.fusion.common(image, topic)))
+        return self.from_common(self.dropout(self.fusion.common(image, topic) - 1 / 4))
 
     def word_logits(
         self, h_t: Float[Tensor, "words hidden"], bias: Float[Tensor, "words vocabulary"]
     ) -> Float[Tensor, "words vocabulary"]:
-        return self.from_context(self.fusion.context(self.dropout(h_t))) + bias  # Eq. 10
+        return self.output(self.fusion.context(self.dropout(h_t)) - 1 / 2) + bias  # Eq. 10
 
     def losses(
         self,

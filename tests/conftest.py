@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from paragen_lite.cache import CACHE_VARIABLE
+from paragen_lite.metrics.java import java_works
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv(CACHE_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("PARAGEN_LITE_TEST_DATA", "")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("PARAGEN_LITE_TEST_DATA does not name the folder of real data")
+    return Path(folder).resolve()
+
+
+@pytest.fixture
+def java():
+    if not java_works():
+        pytest.skip("needs Java")
+
+
+@pytest.fixture
+def photos(tmp_path):
+    """Writes a small photo of noise under each name, each one different."""
+    random = np.random.default_rng(0)
+
+    def write(*names):
+        for name in names:
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(random.integers(0, 256, (12, 16, 3), np.uint8)).save(tmp_path / name)
+        return [tmp_path / name for name in names]
+
+    return write
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command line as a user would, in an empty folder."""
+
+    def run(*arguments, **environment):
+        command = [sys.executable, "-m", "paragen_lite", *map(str, arguments)]
+        env = os.environ | environment
+        return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+
+    return run

@@ -1,0 +1,61 @@
+import json
+import re
+from pathlib import Path
+
+import jupytext
+import nbformat
+import pandas as pd
+import pytest
+from jupytext.paired_paths import paired_paths
+
+ROOT = Path(__file__).parents[2]
+LESSONS = sorted(ROOT.glob("notebooks/[0-9]*.py"))
+each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+SOLUTION = re.compile(r"### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL)
+
+
+def cells(notebook):
+    return [(cell.cell_type, cell.source, cell.metadata.get("tags")) for cell in notebook.cells]
+
+
+@each_lesson
+def test_the_pair_is_in_step_and_executed(lesson):
+    executed = nbformat.read(lesson.with_suffix(".ipynb"), 4)
+    assert cells(executed) == cells(jupytext.read(lesson)), "run `make course`"
+    code = [cell for cell in executed.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    pair = paired_paths(str(lesson), "py:percent", executed.metadata.jupytext.formats)
+    assert {Path(path).suffix for path, _ in pair} == {".py", ".ipynb"}
+
+
+@each_lesson
+def test_each_check_passes_on_the_solution_and_fails_on_the_blank(lesson):
+    code = [cell for cell in jupytext.read(lesson).cells if cell.cell_type == "code"]
+    space, exercises = {}, 0
+    exec("from paragen_lite.metrics.content import instances", space)
+    for cell, following in zip(code, code[1:], strict=False):
+        if "imports" in cell.metadata.get("tags", []):
+            exec(cell.source, space)
+        if SOLUTION.search(cell.source):
+            assert following.metadata.tags == ["check"]
+            with pytest.raises(AssertionError, match="returns nothing yet"):
+                exec(f"{SOLUTION.sub('pass', cell.source)}\n{following.source}", space)
+            exec(f"{cell.source}\n{following.source}", space)
+            exercises += 1
+    assert 2 <= exercises <= 4
+
+
+def test_every_lesson_runs_at_the_smoke_profile_from_any_folder_with_no_network(cli, tmp_path):
+    done = cli("run", "--profile", "smoke", HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path / "no-models"))
+    assert done.returncode == 0, done.stderr[-2000:]
+    out = tmp_path / "runs/scenes-smoke"
+    assert done.stdout.split() == [str(out / f"{lesson.stem}.ipynb") for lesson in LESSONS]
+    assert not (tmp_path / "figures").exists()
+    assert "We go on without this figure" in json.dumps(
+        [cell.get("outputs") for cell in nbformat.read(out / "01_region_extraction.ipynb", 4).cells]
+    )
+    table = pd.read_csv(out / "toms_table1.csv")
+    assert list(table) == ["model", "seed", "metric", "value"]
+    assert {"NIC", "TOMS"} <= set(table["model"]) and table["value"].notna().all()
+    written = {path.name for path in out.iterdir() if path.suffix != ".ipynb"}
+    assert written == {path.name for path in (ROOT / "figures/scenes").iterdir()}

@@ -1,0 +1,108 @@
+import json
+import sys
+
+import nbformat
+import pytest
+
+from paragen_lite import UserError, run
+from paragen_lite.course.exercises import expect
+from paragen_lite.course.places import choose_destination
+
+PARAMETERS = 'dataset = "scenes"\nprofile = "lite"\nseeds = 1\nfigures = None'
+WRITES = "import pathlib, sys\npathlib.Path(figures, 'table.csv').write_text({!r})\nprint(sys.executable)"
+
+
+@pytest.fixture
+def course(tmp_path, monkeypatch):
+    """A copy of the course whose only lesson the test writes; the working folder is inside it."""
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.chdir(tmp_path / "notebooks")
+
+    def write(*code, parameters=PARAMETERS):
+        text = "\n\n# %%\n".join([f'# %% tags=["parameters"]\n{parameters}', *code])
+        (tmp_path / "notebooks/00_task_and_metrics.py").write_text(text)
+
+    return write
+
+
+def snapshot(folder):
+    return {
+        p: p.read_bytes()
+        for p in folder.rglob("*.*")
+        if p.suffix != ".py" and "runs" not in p.parts
+    }
+
+
+def test_a_run_uses_its_own_python_and_a_failure_leaves_the_last_results_whole(
+    course, tmp_path, monkeypatch
+):
+    stranger = tmp_path / "jupyter/kernels/python3"
+    stranger.mkdir(parents=True)
+    (stranger / "kernel.json").write_text(
+        json.dumps({"argv": ["false"], "display_name": "", "language": "python"})
+    )
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
+    course(WRITES.format("first"), "print('progress', file=sys.stderr)")
+    (written,) = run(["0"])
+    assert written == tmp_path / "notebooks/00_task_and_metrics.ipynb"
+    outputs = [[output.text for output in cell.outputs] for cell in nbformat.read(written, 4).cells]
+    assert outputs == [[], [f"{sys.executable}\n"], []]
+    assert (tmp_path / "figures/scenes/table.csv").read_text() == "first"
+    manifest = json.loads((tmp_path / "figures/scenes/manifest.json").read_text())
+    assert {"command", "profile", "versions", "data_digest", "processor", "minutes"} <= set(
+        manifest
+    )
+
+    before = snapshot(tmp_path)
+    course(WRITES.format("second"), "1 / 0")
+    with pytest.raises(
+        UserError, match=r"(?s)00_task_and_metrics failed in code cell 3 of 3.*ZeroDivisionError"
+    ):
+        run(["00"])
+    assert snapshot(tmp_path) == before
+
+
+def test_a_lesson_that_lacks_a_parameter_is_refused(course):
+    course("pass", parameters=PARAMETERS.replace("seeds", "seed"))
+    with pytest.raises(UserError, match="has no parameter seeds"):
+        run(profile="smoke")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"profile": "huge"}, "no profile 'huge'"),
+        ({"seeds": 0}, "1 or more"),
+        ({"profile": "smoke", "out": "../figures/x"}, "never writes to figures"),
+    ],
+)
+def test_bad_options_are_refused(course, options, message):
+    course("pass")
+    with pytest.raises(UserError, match=message):
+        run(**options)
+
+
+@pytest.mark.parametrize(
+    ("dataset", "profile", "seeds", "figures", "notebooks"),
+    [
+        ("scenes", "lite", 1, "figures/scenes", "notebooks"),
+        ("scenes", "lite", 3, "figures/scenes-study", "runs/scenes-study"),
+        ("scenes", "paper", 1, "figures/scenes-paper", "runs/scenes-paper"),
+        ("flickr8k", "lite", 3, "figures/flickr8k", "runs/flickr8k"),
+        ("flickr8k", "smoke", 1, "runs/flickr8k-smoke", "runs/flickr8k-smoke"),
+    ],
+)
+def test_only_the_default_run_replaces_the_committed_notebooks(
+    course, tmp_path, dataset, profile, seeds, figures, notebooks
+):
+    course("pass")
+    goal = choose_destination(dataset, profile, seeds, None)
+    assert (goal.figures, goal.notebooks) == (tmp_path / figures, tmp_path / notebooks)
+
+
+@pytest.mark.parametrize(
+    ("answer", "message"), [([2, 4], "Halve it"), (1, "shape"), ("two", "yours is two")]
+)
+def test_a_check_says_what_is_wrong(answer, message):
+    with pytest.raises(AssertionError, match=message):
+        expect(answer, [1, 2], "a case", {"Halve it.": [2, 4]})

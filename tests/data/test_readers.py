@@ -1,0 +1,158 @@
+import json
+
+import pytest
+
+from paragen_lite import UserError, read_dataset
+
+CLEAN = (
+    'image,text,split\na.jpg,"A dog, wet; brown.",train\na.jpg,A café.,train\nb.jpg,A cat.,val\n'
+)
+READ = [("a", "train", ("A dog, wet; brown.", "A café.")), ("b", "val", ("A cat.",))]
+
+
+def contents(dataset):
+    return [(example.id, example.split, example.texts) for example in dataset.examples]
+
+
+@pytest.fixture
+def table(tmp_path, photos):
+    photos("images/a.jpg", "images/b.jpg")
+
+    def read(text, encoding="utf-8"):
+        (tmp_path / "table.csv").write_bytes(text.encode(encoding))
+        return read_dataset(tmp_path)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "My photos, 2024\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN + "image,text,split\n",
+        CLEAN.replace("a.jpg,", "images\\A.JPG, ").replace("A.JPG", "a.JPG"),
+        'sep=;\nImage;Caption;SPLIT\na.jpg;"A dog, wet; brown.";Train\na.jpg;A café.;TRAIN\nb.jpg;A cat.;dev',
+        "split\tFile name\ttext\ntrain\ta.jpg\tA dog, wet; brown.\ntrain\ta.jpg\tA café.\nvalidation\tb.jpg\tA cat.",
+    ],
+)
+def test_a_table_as_people_save_it_reads_as_the_clean_one(table, text):
+    dataset = table(text)
+    assert contents(dataset) == READ
+    assert not dataset.skipped
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a.jpg,A dog.,train\n", "no header"),
+        (CLEAN + "b.jpg,A cat, asleep.,val\n", "line 5 has 4 cells.*quotes"),
+        (
+            CLEAN + "b.jpg,A cat.,test\n",
+            "line 5: b.jpg has the split 'test' here, but 'val'.*line 4",
+        ),
+        (CLEAN + "b.jpg,A cat.,tset\n", "line 5: 'tset' is not a split"),
+        (CLEAN + 'b.jpg,"A cat.,val\nb.jpg,A pet.,val\n', "line 5: a quote is left open"),
+        ("image,caption,paragraph\n", "'caption' and 'paragraph' could each be the text"),
+        (CLEAN + f"b.jpg,{'a ' * 6000},val\n", "line 5: the text is over 10,000"),
+    ],
+)
+def test_an_ambiguous_table_names_the_line_and_the_cause(table, text, message):
+    with pytest.raises(UserError, match=message):
+        table(text)
+
+
+def test_another_encoding_is_named(table):
+    with pytest.raises(UserError, match="line 3, is not UTF-8"):
+        table(CLEAN, "cp1252")
+
+
+def test_unusable_rows_are_listed_and_the_rest_kept(table):
+    dataset = table(CLEAN + "b.jpg, ,val\nc.jpg,Gone.,test\n,No name.,val\n")
+    assert contents(dataset) == READ
+    assert {fault.where[-6:]: fault.why for fault in dataset.skipped} == {
+        "line 5": "the text for b.jpg is empty",
+        "line 6": "no photo c.jpg was found",
+        "line 7": "no picture is named",
+    }
+    with pytest.raises(UserError, match="no usable picture in its test split"):
+        dataset.split("test")
+
+
+def test_paragraphs_keep_their_line_breaks_and_give_sentences(table):
+    (example,) = table('image,text,split\na.jpg,"A dog.\nIt is wet",train\n').examples
+    assert example.paragraphs == ("A dog.\nIt is wet",)
+    assert example.sentences == ("A dog.", "It is wet")
+
+
+def test_two_photos_never_become_one_picture(table, photos):
+    photos("other/a.jpg")
+    with pytest.raises(UserError, match="a.jpg could be"):
+        table(CLEAN)
+    with pytest.raises(UserError, match="two photos with one id"):
+        table("image,text\nimages/a.jpg,One.\nother/a.jpg,Two.\n")
+
+
+def test_a_missing_split_is_made_by_picture_whatever_the_order(table, photos):
+    rows = [
+        f"{path.name},Text {n}."
+        for path in photos(*(f"p{n}.png" for n in range(20)))
+        for n in (1, 2)
+    ]
+    forwards, backwards = (table("\n".join(["image,text", *order])) for order in (rows, rows[::-1]))
+    assert forwards.sizes == {"train": 16, "val": 2, "test": 2}
+    assert {e.id: e.split for e in forwards.examples} == {e.id: e.split for e in backwards.examples}
+    assert "No split is given" in forwards.notes[0]
+
+
+def test_flickr8k_layout(tmp_path, photos):
+    photos("Flicker8k_Dataset/a.jpg", "Flicker8k_Dataset/b.jpg", "Flicker8k_Dataset/c.jpg")
+    texts = tmp_path / "Flickr8k_text"
+    texts.mkdir()
+    lines = [
+        "a.jpg#0\tA dog, wet; brown.",
+        "a.jpg#1\tA café.",
+        "",
+        "b.jpg#0\tA cat.",
+        "c.jpg#0\tIn no list.",
+    ]
+    (texts / "Flickr8k.token.txt").write_text("\n".join(lines), encoding="utf-8")
+    (texts / "Flickr_8k.trainImages.txt").write_text("a.jpg\n")
+    (texts / "Flickr_8k.devImages.txt").write_text("b.jpg\n")
+    for source in (tmp_path, texts / "Flickr8k.token.txt"):
+        dataset = read_dataset(source)
+        assert (dataset.name, contents(dataset)) == (tmp_path.name, READ)
+        assert [fault.why for fault in dataset.skipped] == ["c.jpg is in no split"]
+    (texts / "Flickr_8k.testImages.txt").write_text("b.jpg\n")
+    with pytest.raises(UserError, match="b.jpg is in .*devImages.txt too"):
+        read_dataset(tmp_path)
+
+
+def test_stanford_layout(tmp_path, photos):
+    photos("VG_100K/1.jpg", "VG_100K_2/2.jpg")
+    entries = [{"image_id": n, "paragraph": f"Photo {n}. It is nice."} for n in (1, 2, 2, 3)]
+    (tmp_path / "paragraphs_v1.json").write_text(json.dumps(entries))
+    (tmp_path / "train_split.json").write_text("[1, 3]")
+    (tmp_path / "test_split.json").write_text("[2]")
+    dataset = read_dataset(tmp_path)
+    assert [(e.id, e.split, len(e.paragraphs)) for e in dataset.examples] == [
+        ("1", "train", 1),
+        ("2", "test", 2),
+    ]
+    assert len(read_dataset(tmp_path, need_photos=False).examples) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "skipped"),
+    [
+        ("flickr8k", [6000, 1000, 1000], 92),
+        ("stanford", [0, 56, 0], 4852),
+        ("tell-me-more", [338, 40, 100], 0),
+    ],
+)
+def test_real_data_sets(real_data, name, sizes, skipped):
+    dataset = read_dataset(real_data / name)
+    assert (list(dataset.sizes.values()), len(dataset.skipped)) == (sizes, skipped)

@@ -1,0 +1,53 @@
+import pytest
+import torch
+
+from paragen_lite.data.batches import MAX_WORDS, pad_sentences, shuffled_batches
+from paragen_lite.data.text import split_sentences, split_words
+from paragen_lite.data.vocabulary import END, MARKERS, PAD, START, UNKNOWN, Vocabulary
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Mr. Smith is 3.5 m away.", "He waves"],
+        ["a plain room.", "no furniture!", "why?"],
+        ['It says "Stop."', "A car waits."],
+        ["A dog runs ."],
+        ["It came first.", "St. Paul's is behind."],
+    ],
+)
+def test_sentences_end_where_a_reader_would_end_them(sentences):
+    assert split_sentences(" ".join(sentences)) == sentences
+
+
+def test_a_forgotten_space_and_stray_stops_make_no_difference():
+    assert split_sentences("A red door.The wall is blue. . .") == [
+        "A red door.",
+        "The wall is blue.",
+    ]
+
+
+@pytest.mark.parametrize("text", ["The Dog’s T-shirt, café!", "the dog 's t-shirt cafe\u0301 ."])
+def test_words_do_not_depend_on_how_they_were_typed(text):
+    assert split_words(text) == ["the", "dog", "'s", "t-shirt", "café"]
+
+
+def test_vocabulary_orders_by_count_and_drops_rare_words():
+    vocabulary = Vocabulary.build(["b a c", "a b a"], least_count=2)
+    assert vocabulary.words == [*MARKERS, "a", "b"]
+    assert vocabulary.encode("B, c.") == [5, UNKNOWN]
+    assert vocabulary.decode([START, 4, 5, END, PAD]) == "A b."
+
+
+def test_a_long_sentence_is_cut_but_still_ends():
+    short, long = pad_sentences([[7], [8] * 99]).tolist()
+    assert short[:4] == [START, 7, END, PAD]
+    assert long == [START, *[8] * MAX_WORDS, END]
+
+
+def test_batches_hold_every_row_once_with_little_padding():
+    lengths = torch.randint(3, 30, (1001,))
+    batches = shuffled_batches(lengths, 16)
+    assert sorted(torch.cat(batches).tolist()) == list(range(1001))
+    assert len(batches) == 63
+    assert sum(len(b) * lengths[b].max() for b in batches) < 1.2 * lengths.sum()

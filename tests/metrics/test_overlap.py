@@ -1,0 +1,70 @@
+import json
+
+import numpy as np
+import pytest
+from pycocoevalcap.bleu.bleu import Bleu
+from pycocoevalcap.meteor.meteor import Meteor
+
+from paragen_lite import UserError, score
+from paragen_lite.metrics import java as programs
+from paragen_lite.metrics.overlap import overlap_scores
+
+CANDIDATES = ["a dog runs on the sand", "a red kite flies", "the cat sits in a tent"]
+REFERENCES = [
+    ["a dog runs on the beach", "a dog"],
+    ["a red kite flies"],
+    ["a cat sleeps in the tent all day"],
+]
+
+
+def values(candidates, references):
+    return {name: result.value for name, result in overlap_scores(candidates, references).items()}
+
+
+@pytest.mark.parametrize("system", ["cross_entropy", "self_critical"])
+def test_published_scores_are_reproduced(real_data, java, system):
+    folder = real_data / "scores"
+    expected = json.loads((folder / "expected.json").read_text())[system]
+    scores = score(folder / f"{system}.json", folder / "references.json")
+    assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_bootstrap_sample_scores_as_pycocoevalcap_scores_those_pictures(java):
+    rows = [0, 1, 1, 1, 2, 2]  # picture 1 matches whole, which METEOR's total treats apart
+    references = {at: REFERENCES[row] for at, row in enumerate(rows)}
+    results = {at: [CANDIDATES[row]] for at, row in enumerate(rows)}
+    scores = overlap_scores(CANDIDATES, REFERENCES)
+    ours = {name: result.on_samples(np.bincount(rows)[None])[0] for name, result in scores.items()}
+    assert [ours[f"Bleu_{n}"] for n in (1, 2, 3, 4)] == pytest.approx(
+        Bleu().compute_score(references, results, 0)[0]
+    )
+    assert ours["METEOR"] == pytest.approx(Meteor().compute_score(references, results)[0])
+
+
+@pytest.mark.parametrize(
+    "gap", ["\n", "\r", "\r\n", "\v", "\f", "\x85", "\u2028", "\u2029", " ||| "]
+)
+def test_a_stray_separator_shifts_no_caption(gap):
+    candidates = [CANDIDATES[0].replace(" ", gap), *CANDIDATES[1:]]
+    references = [[text.replace(" ", gap) for text in REFERENCES[0]], *REFERENCES[1:]]
+    assert values(candidates, references) == values(CANDIDATES, REFERENCES)
+
+
+def test_case_and_full_stops_earn_nothing():
+    dressed = [[f"{text.capitalize()}." for text in texts] for texts in REFERENCES]
+    assert values([f"{text.upper()} ." for text in CANDIDATES], dressed) == values(
+        CANDIDATES, REFERENCES
+    )
+
+
+def test_empty_candidates_score_zero():
+    assert max(values(["", "...", ""], REFERENCES).values()) < 1e-6
+
+
+def test_a_dead_meteor_is_an_error_and_the_next_call_works(java):
+    before = values(CANDIDATES, REFERENCES)
+    programs._meteor().kill()
+    programs._meteor().wait()
+    with pytest.raises(UserError, match="METEOR"):
+        values(CANDIDATES, REFERENCES)
+    assert values(CANDIDATES, REFERENCES) == before

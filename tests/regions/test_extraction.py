@@ -1,0 +1,119 @@
+import json
+import multiprocessing
+import os
+import signal
+
+import numpy as np
+import pytest
+import torch
+
+from paragen_lite.data.records import Dataset, Example
+from paragen_lite.errors import UserError
+from paragen_lite.regions import extraction
+from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.regions.store import Regions, RegionStore
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+class PixelExtractor:
+    """A picture's regions are its first pixels, so any mix-up between pictures shows."""
+
+    side = 4
+
+    def __init__(self, scale=1, killed_after=None):
+        self.settings, self.seen, self.killed_after = {"scale": scale}, [], killed_after
+
+    def __call__(self, pictures):
+        self.seen += pictures
+        if self.killed_after and len(self.seen) > self.killed_after:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return [self.regions(picture) for picture in pictures]
+
+    def regions(self, picture):
+        pixels = np.asarray(picture.resize((4, 4)), np.float32).reshape(16, 3)
+        count = 1 + int(pixels[0, 0]) % 5
+        features = torch.from_numpy(pixels[:count] * self.settings["scale"])
+        return Regions(torch.ones(count, 4), torch.ones(count), features)
+
+
+@pytest.fixture
+def dataset(photos, monkeypatch):
+    monkeypatch.setattr(extraction, "SHARD_PICTURES", 8)
+    paths = photos(*(f"{number}.png" for number in range(30)))
+    return Dataset("noise", tuple(Example(path.stem, "train", path, ("Text.",)) for path in paths))
+
+
+def assert_right(regions):
+    for example in regions.dataset.examples:
+        expected = regions.extractor.regions(example.picture())
+        assert torch.equal(regions[example].features, expected.features)
+
+
+def test_nothing_is_extracted_twice_and_nothing_is_served_stale(dataset, photos):
+    RegionSet(dataset, PixelExtractor())
+    (other,) = photos("other.png")
+    other.replace(dataset.examples[3].source)
+    again = RegionSet(dataset, PixelExtractor())
+    assert len(again.extractor.seen) == 1
+    assert_right(again)
+    assert_right(RegionSet(dataset, PixelExtractor(scale=2)))
+
+
+def test_unreadable_photos_are_listed_and_the_rest_extracted(dataset):
+    dataset.examples[1].source.write_text("not a picture")
+    dataset.examples[2].source.unlink()
+    regions = RegionSet(dataset, PixelExtractor())
+    assert sorted(fault.where for fault in regions.dataset.skipped) == ["1", "2"]
+    assert len(regions.dataset.examples) == 28
+    assert_right(regions)
+
+
+def test_a_batch_masks_exactly_its_padding(dataset):
+    regions = RegionSet(dataset, PixelExtractor())
+    batch = regions.batch(dataset.examples)
+    assert not batch.mask.all() and not batch.features[~batch.mask].any()
+    for example, features, mask in zip(dataset.examples, batch.features, batch.mask, strict=True):
+        assert torch.equal(features[mask], regions[example].features)
+
+
+def start(dataset, extractor):
+    process = multiprocessing.get_context("fork").Process(
+        target=RegionSet, args=(dataset, extractor)
+    )
+    process.start()
+    return process
+
+
+@needs_fork
+def test_a_killed_extraction_goes_on_from_its_last_shard(dataset):
+    process = start(dataset, PixelExtractor(killed_after=18))
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    regions = RegionSet(dataset, PixelExtractor())
+    assert len(regions.extractor.seen) == 30 - 16
+    assert_right(regions)
+
+
+@needs_fork
+def test_writers_at_once_leave_a_whole_store(dataset):
+    part = Dataset("part", dataset.examples[5:])
+    processes = [start(data, PixelExtractor()) for data in (dataset, dataset, part)]
+    for process in processes:
+        process.join()
+        assert process.exitcode == 0
+    regions = RegionSet(dataset, PixelExtractor())
+    assert not regions.extractor.seen
+    assert_right(regions)
+
+
+def test_a_damaged_or_newer_store_is_refused_by_name(dataset):
+    folder = RegionSet(dataset, PixelExtractor()).store.folder
+    shard = next(folder.glob("*.npy"))
+    shard.write_bytes(shard.read_bytes()[:-9])
+    with pytest.raises(UserError, match=f"{shard.name} is damaged"):
+        RegionStore({"scale": 1})
+    (folder / "store.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(UserError, match="newer"):
+        RegionStore({"scale": 1})
