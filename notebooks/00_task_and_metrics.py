@@ -83,10 +83,10 @@ facts = [" · ".join(fact) for fact in sorted(drawn.scene.facts())]
 lesson.show(gallery([(drawn.picture(), facts)]))
 
 # %% [markdown]
-# Only the scorer reads those facts; a model gets pixels. Some combinations, such as a white dog or
-# a green car, are kept out of the training pictures, so memorising is not enough. The scenes are
-# still far simpler than photos, and every lesson therefore ends with results on Flickr8k, a set of
-# 8,000 photos with five captions each.
+# The models that write never see those facts: all that they know of a picture comes from its
+# pixels. Some combinations, such as a white dog or a green car, are kept out of the training
+# pictures, so memorising is not enough. The scenes are still far simpler than photos, and every
+# lesson therefore ends with results on Flickr8k, a set of 8,000 photos with five captions each.
 #
 # Real data comes in many layouts. `read_dataset` turns Flickr8k, the Stanford paragraphs, or a
 # table with the columns `image,text,split` into the same records, and says what it had to leave
@@ -154,12 +154,13 @@ def clipped_precision(candidate: list[str], references: list[list[str]]) -> floa
 
 # %% tags=["check"]
 two_references = ["a dog and a cat".split(), "a dog runs".split()]
-answer = clipped_precision("a a a dog dog runs far away".split(), two_references)
+answer = clipped_precision("a a a a dog dog runs far".split(), two_references)
 mistakes = {
+    "You did not clip.": 7 / 8,
     "Clip each word at its largest count in one reference, not at the sum.": 6 / 8,
     "'a' may count twice, as the first reference has it twice.": 3 / 8,
 }
-expect(answer, 4 / 8, "'a a a dog dog runs far away'", mistakes)
+expect(answer, 4 / 8, "'a a a a dog dog runs far'", mistakes)
 
 # %% [markdown]
 # The other three each mend a weakness of BLEU:
@@ -168,7 +169,7 @@ expect(answer, 4 / 8, "'a a a dog dog runs far away'", mistakes)
 # |---|---|---|
 # | **METEOR** | matched words, also by stem, synonym or paraphrase; fewer points if they are scattered | it weighs *recall* most: how much of the reference was said |
 # | **ROUGE-L** | the longest sequence of words that both have in the same order, gaps allowed | order, without fixing $n$ |
-# | **CIDEr** | the cosine between $n$-gram counts, each weighted by how *few* pictures' references have it | "a" is worth nothing, and "kite" a lot |
+# | **CIDEr** | how alike the $n$-gram counts are, each weighted by how *few* pictures' references have it | "a" is worth nothing, and "kite" a lot |
 #
 # We compute all four with `pycocoevalcap`, the code behind nearly every published score. It first
 # lowers the case and drops the punctuation. That step and METEOR need Java; without it you get a
@@ -187,7 +188,9 @@ scores = overlap_scores(candidates, references)
 {name: round(100 * score.value, 1) for name, score in scores.items()}
 
 # %% [markdown]
-# Like the papers, we print scores times 100. CIDEr has a factor of 10 built in, so it can pass 100.
+# Each number is for the three candidates together. BLEU falls as $n$ grows, since longer runs match
+# less often. Like the papers, we print scores times 100. CIDEr has a factor of 10 built in, so it
+# can pass 100.
 #
 # Two things about CIDEr surprise everyone once. Its word weights come from the references being
 # scored, so a single picture always scores 0. And what the tools call CIDEr is really *CIDEr-D*,
@@ -212,15 +215,16 @@ lesson.show(figure, "cider_length")
 print(f"With 48 of 60 words right and none wrong, {cider[9] / cider[-1]:.0%} of the score is left.")
 
 # %% [markdown]
-# Read the curve from the right: each missing word costs more than the last, until almost nothing is
-# left. A paragraph model can thus gain CIDEr just by learning the usual length. Whenever we report
-# CIDEr, we report the number of words too.
+# Read the curve from the right: the first few missing words cost little, and then the score
+# collapses. A perfect copy scores 1000. A paragraph model can thus gain CIDEr just by learning the
+# usual length. Whenever we report CIDEr, we report the number of words too.
 #
 # ## Instance Coverage: how much was said?
 #
-# None of the four rewards a second sentence for saying something *new*. TOMS proposes a metric that
-# does. Call the nouns, pronouns, verbs and adjectives of a text its **instances**. With $C$ the set
-# of instances in all of the candidate's sentences, and $R$ those in all of the references,
+# None of the four asks how much of *all* the references, taken together, was said. TOMS proposes a
+# metric that does. Call the nouns, pronouns, verbs and adjectives of a text its **instances**. With
+# $C$ the set of instances in all of the candidate's sentences, and $R$ those in all of the
+# references,
 #
 # $$\text{IC} = \frac{|C \cap R|}{|R|}$$
 
@@ -249,15 +253,13 @@ def coverage(written: list[str], references: list[str]) -> float:
 
 
 # %% tags=["check"]
-answer = coverage(
-    ["A dog.", "A dog and a red car."], ["A brown dog on a beach.", "A dog and a car."]
-)
-mistakes = {
-    "You divided by the candidate's instances: that is precision.": 2 / 3,
-    "Take all the sentences together, not only the first.": 1 / 4,
-    "An instance counts once, however often it is said.": 3 / 5,
-}
-expect(answer, 2 / 4, "two sentences against two references", mistakes)
+said = ["A dog on a beach.", "A dog and a red car.", "A ball."]
+answer = coverage(said, ["A brown dog on a beach.", "A dog and a car in a street."])
+mistakes = {"Take all the sentences together, not just one.": 2 / 5, "Use every sentence.": 0}
+mistakes["Take all the references together, not one by one."] = 2 / 3
+expect(answer, 3 / 5, "three sentences against two references", mistakes)
+mistakes = {"You divided by the candidate's instances: that is precision.": 1}
+expect(coverage(["A dog."], ["A brown dog."]), 1 / 2, "a short sentence", mistakes)
 
 # %% [markdown]
 # ## Truth, completeness and repetition
@@ -300,9 +302,10 @@ title = f"Cheats, and what they score ({lesson.label})"
 lesson.show(score_heatmap(probes[probes["metric"].isin(shown)], title), "metric_probes")
 
 # %% [markdown]
-# The top row is the honest one. Go down a column: wherever a cell is about as dark as the top one,
-# or darker, that metric was fooled. For repetition alone, lower is better. The next cell finds each
-# metric's best cheat.
+# The top row is the honest one, and each column is shaded on its own scale. Go down a column:
+# wherever a cell is about as dark as the top one, or darker, that metric was fooled. For repetition
+# alone, lower is better. (Truth rightly accepts a true sentence said three times; it is for
+# repetition to catch that.) The next cell finds each metric's best cheat.
 
 # %%
 wide = probes.pivot_table("value", "model", "metric", sort=False)
@@ -312,9 +315,10 @@ for metric in [name for name in shown if name in wide and name != "repetition"]:
     print(f"{metric:8} gives {share:4.0%} of the honest score to: {cheats[metric].idxmax()}")
 
 # %% [markdown]
-# The reasons are in the definitions. BLEU-1 cannot see order. To any overlap metric, a wrong colour
-# is one word among many, though it makes the sentence false. IC never punishes a wrong word, so
-# saying everything pays. Repetition is happy with any nonsense that keeps changing.
+# The reasons are in the definitions. BLEU-1 cannot see order. Another picture's sentence earns
+# points because all captions share stock phrases. To any overlap metric, a wrong colour is one word
+# among many, though it makes the sentence false. IC never punishes a wrong word, so saying
+# everything pays. Repetition is happy with any nonsense that keeps changing.
 #
 # Truth and completeness are no safer when taken alone. One can be had by saying almost nothing, and
 # the other by saying that everything is everywhere:
@@ -323,7 +327,7 @@ for metric in [name for name in shown if name in wide and name != "repetition"]:
 from paragen_lite.data.scenes.grammar import WORDS
 from paragen_lite.metrics.content import fact_scores
 
-drawn_val = lesson.scenes.split("val")[:50]
+drawn_val = lesson.scenes.split("val")[:30]
 names = [
     f"{size} {c} {kind}"
     for size in ("small", "big")
@@ -333,6 +337,10 @@ names = [
 everything = " ".join(
     f"A {name} is {side[0]}." for name in names for side in WORDS["side"].values()
 )
+pairs = [
+    (a, r[0], b) for a in WORDS["kind"] for r in WORDS["relation"].values() for b in WORDS["kind"]
+]
+everything += "".join(f" A {a} is {relation} a {b}." for a, relation, b in pairs)
 writers = {
     "the reference paragraph": [example.paragraphs[0] for example in drawn_val],
     "only its first sentence": [example.paragraphs[0].split(".")[0] for example in drawn_val],
@@ -343,6 +351,7 @@ results = {(name, 0): fact_scores(texts, truths) for name, texts in writers.item
 long_table(results).pivot_table("value", "model", "metric", sort=False).round(1)
 
 # %% [markdown]
+# The last writer misses only the setting, the weather and the count, and is nearly always wrong.
 # Even the reference is far from complete, since nobody states every relation between every two
 # things. So we always read several metrics together, and we read what the model wrote.
 #
@@ -421,5 +430,6 @@ lesson.show(score_heatmap(real[real["metric"].isin(shown)], title))
 #
 # - A paragraph should be more complete than a caption, and coherent.
 # - BLEU, METEOR, ROUGE-L and CIDEr measure overlap with references. None of them measures truth.
-# - IC rises with every extra sentence, and CIDEr depends on length: compare at equal counts.
+# - An extra sentence never lowers IC, and CIDEr depends on length: compare at equal numbers of
+#   sentences and words.
 # - Read metrics together, give differences a paired interval, and look at the outputs.

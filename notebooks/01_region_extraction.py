@@ -60,11 +60,14 @@ lesson.show(axes[0].figure, "regions", scenes_only=True)
 # > weights are in a format that PyTorch cannot load. TOMS uses a ResNet-152. We use two public
 # > models for photos, and for scenes one small convolutional network, the *scene encoder*.
 #
+# SigLIP is a pair of transformers, one for pictures and one for texts, trained so that a photo and
+# a text that describes it get similar vectors. To *pool* is to merge many vectors into one.
+#
 # | step | for photos | for scenes |
 # |---|---|---|
 # | boxes | DETR, a transformer that finds objects | each cell of a 12 × 12 grid guesses one |
 # | features | SigLIP, pooled inside each box | the same grid, pooled inside each box |
-# | phrases | the nearest by SigLIP's text encoder | the nearest by a sum of word vectors |
+# | phrases | from a list, the one whose SigLIP vector is nearest | the same, with a sum of word vectors |
 #
 # ## Step 1: boxes
 #
@@ -93,7 +96,7 @@ def iou(a: tuple, b: tuple) -> float:
 
 # %% tags=["check"]
 mistakes = {"The two areas both hold the intersection: subtract it once.": 1 / 8}
-expect(iou((0, 0, 2, 2), (1, 1, 3, 3)), 1 / 7, "boxes that share a corner", mistakes)
+expect(iou((0, 0, 2, 2), (1, 1, 3, 3)), 1 / 7, "boxes that overlap at a corner", mistakes)
 mistakes = {"A negative width times a negative height is not an area.": 1}
 expect(iou((0, 0, 1, 1), (2, 2, 3, 3)), 0, "separate boxes", mistakes)
 
@@ -122,7 +125,8 @@ def suppress(boxes: list[tuple], scores: list[float], limit: float = 0.5) -> lis
 in_a_row = [(0, 0, 4, 4), (1, 0, 5, 4), (2, 0, 6, 4), (9, 9, 10, 10)]
 mistakes = {
     "A box that was dropped cannot suppress another.": [2, 3],
-    "Start from the highest score.": [0, 2, 3],
+    "Go by score, not by position.": [0, 2, 3],
+    "Start from the highest score, not the lowest.": [3, 0, 2],
 }
 expect(
     suppress(in_a_row, [0.7, 0.8, 0.9, 0.1]),
@@ -148,20 +152,20 @@ kept = regions[example]
 
 titles = [
     f"all {len(guesses)} guesses",
-    "those scored above 0.5",
+    "those scored above 0.3",
     f"the {len(kept.boxes) - 1} kept",
 ]
 axes = panels([picture] * 3, titles)
 draw_boxes(axes[0], guesses, strengths=scores)
-draw_boxes(axes[1], guesses[scores > 0.5])
+draw_boxes(axes[1], guesses[scores > 0.3])
 draw_boxes(axes[2], kept.boxes[1:], strengths=kept.scores[1:])
 lesson.show(axes[0].figure, "boxes", scenes_only=True)
 
 # %% [markdown]
 # The fainter a box, the lower its score. On scenes, neighbouring cells find the same thing, and NMS
-# leaves one box of each cluster; we also drop scores below 0.3, since a scene holds nothing but its
-# things. On photos we keep weak boxes too, up to the paper's 50 regions. DETR knows only 80 kinds
-# of object, and its doubtful boxes often cover what it has no name for.
+# leaves one box of each cluster; we also drop low scores, as the middle panel does, since a scene
+# holds nothing but its things. On photos we keep weak boxes too, up to the paper's 50 regions. DETR
+# knows only 80 kinds of object, and its doubtful boxes often cover what it has no name for.
 #
 # ## Step 2: a feature for each box
 #
@@ -195,12 +199,12 @@ from paragen_lite.regions.scene_encoder import SceneEncoder
 show_source(SceneEncoder.pool)
 
 # %% [markdown]
-# For photos there is a better way. SigLIP was trained so that a photo's vector lies close to the
-# vector of a text that describes it. It makes that vector with a *pooling head*: a weighted mean of
-# its 14 × 14 patches, with weights from a softmax (attention, with one learned query). Averaging
-# the patches ourselves would leave the space that it shares with text. So we keep the head, and
-# hide the patches outside the box, by adding the logarithm of each patch's share inside the box
-# before the softmax.
+# For photos there is a better way. SigLIP makes a photo's vector with a *pooling head*: a weighted
+# mean of its 14 × 14 patches, followed by a small MLP. The weights are a softmax over how well each
+# patch matches one learned vector, the `probe`; this is called attention. Only the head's output
+# was trained to be comparable with text, and a plain average of patches is not. So we keep the
+# head, and hide the patches outside the box. Adding log(share inside the box) before the softmax
+# multiplies a patch's weight by that share, and log 0 = −∞ removes it.
 
 # %%
 from paragen_lite.regions.boxes import grid_coverage
@@ -220,10 +224,10 @@ for ax, box, inside in zip(axes, some_boxes, grid_coverage(some_boxes, side=14),
 lesson.show(axes[0].figure, "pooling", scenes_only=True)
 
 # %% [markdown]
-# The veil shows what the head may not look at; patches on the edge are half hidden. With nothing
-# hidden, region 0 is exactly SigLIP's ordinary vector for the photo. The hiding is not perfect,
-# though. Each patch has already heard from all the others inside the transformer, so a box of plain
-# background still carries some of the scene.
+# The veil shows what SigLIP's head would be kept from seeing, for three boxes of our picture;
+# patches on the edge are half hidden. With nothing hidden, region 0 is exactly SigLIP's ordinary
+# vector for the photo. The hiding is not perfect, though. Each patch has already heard from all the
+# others inside the transformer, so a box of plain background still carries some of the scene.
 #
 # ## Step 3: a phrase for each box
 #
@@ -242,9 +246,9 @@ print(f"{len(bank.phrases)} phrases, such as", bank.phrases[:: max(len(bank.phra
 # %% [markdown]
 # ### Exercise 3 · The nearest phrase (5 minutes)
 #
-# For each feature, return the position of the phrase with the highest *cosine*: the dot product of
-# the two vectors after each is scaled to length 1. *Hint: `torch.nn.functional.normalize`, then one
-# matrix product.*
+# `features` has the shape (regions, width), and `phrases` (phrases, width). For each region, return
+# the position of the phrase with the highest *cosine*: the dot product of the two vectors after
+# each is scaled to length 1. *Hint: `torch.nn.functional.normalize`, then one matrix product.*
 
 
 # %% tags=["exercise"]
@@ -279,14 +283,17 @@ pd.DataFrame(
 # ## How good are the regions?
 #
 # On scenes we can check. The scene encoder learned from scenes of its own, drawn apart from our
-# three splits, just as DETR and SigLIP learned from other photos. It minimised four losses
-# together: *find* the cells that lie on a thing, fit their *box*, *name* each box by picking its
-# phrase out of those in the batch, and *tag* the whole picture with what it holds. That last one
-# makes region 0 a useful summary for lesson 03.
+# three splits, just as DETR and SigLIP learned from other photos. Those scenes come with their true
+# boxes and facts, and hold every combination of kind and colour. It minimised four losses together:
+# *find* the cells that lie on a thing, fit their *box*, *name* each box by picking its phrase out
+# of those in the batch, and *tag* the whole picture with what it holds. That last one makes region
+# 0 a useful summary for lesson 03.
 #
 # A thing counts as found if some box has an IoU of at least 0.5 with it. **Recall** is the share of
 # things that are found, and **precision** the share of boxes that find one. A phrase is
-# **accurate** if it names the right kind of thing, and any colour or size in it is right too.
+# **accurate** if it names the right kind of thing, and any colour or size in it is right too. A
+# bare "dog" is accurate but vague, so we also count the phrases that are accurate and **have the
+# colour**.
 
 # %%
 from paragen_lite.experiments.tables import summary_table
@@ -301,7 +308,7 @@ quality.round(1)
 # %% [markdown]
 # The values are percentages on the drawn validation scenes, with their bootstrap intervals.
 # Averages hide what goes wrong, so here are the pictures with the most things missed or misnamed.
-# Each title says what was there.
+# Each title lists up to two of those things, as they really are.
 
 
 # %%
@@ -319,8 +326,9 @@ lesson.show(axes[0].figure, "region_mistakes", scenes_only=True)
 
 # %% [markdown]
 # A bank has one limit that no training can lift: it cannot say what is not in it. The training
-# texts never mention a white dog or a green car, so such a thing gets a vaguer phrase at best, and
-# a wrong one at worst.
+# texts never mention a red tree, a blue tent or the other held-out combinations, so such a thing
+# gets a vaguer phrase at best, and a wrong one at worst. Other mistakes tend to mix up small things
+# of a similar shape.
 #
 # ## Batches, and the store
 #
@@ -365,10 +373,10 @@ except UserError as error:
     print("We go on without this figure.", error)
 
 # %% [markdown]
-# Boxes around objects tend to get an apt phrase. Boxes on the background tend to be named after the
-# main subject: that is the leak through the transformer. To see what a whole data set's regions are
-# called, we count the phrases of the boxes that scored above 0.5. The first chart is of this run,
-# and the second of Flickr8k.
+# Boxes around distinct objects tend to get an apt phrase. Small boxes, and those on the background,
+# are often named after the main subject: that is the leak through the transformer. To see what a
+# whole data set's regions are called, we count the phrases of the boxes that scored above 0.5. The
+# first chart is of this run, and the second of Flickr8k.
 
 # %%
 from paragen_lite.plots.charts import phrase_counts

@@ -61,9 +61,10 @@ lesson.show(
 )
 
 # %% [markdown]
-# Each sentence begins with the number of its likeliest topic, and the words that speak for that
-# topic share its colour. In grey are the topic's own top words. One picture's sentences usually
-# fall under several topics: those are the angles.
+# Each sentence begins with the number of its likeliest topic, and words that are among that topic's
+# ten likeliest share its colour. In grey are the first four of those. The colours start anew for
+# each picture, so go by the number. One picture's sentences usually fall under several topics:
+# those are the angles.
 #
 # ## The story that LDA tells
 #
@@ -196,9 +197,9 @@ def npmi(a: str, b: str, sentences: list[set[str]]) -> float:
 
 
 # %% tags=["check"]
-four = [{"dog", "ball"}, {"dog", "grass"}, {"kite", "sky"}, {"bird", "sky"}]
-mistakes = {"Divide by -log p(a, b).": np.log(2), "The divisor has a minus sign.": -0.5}
-expect(npmi("dog", "ball", four), 0.5, "'dog' and 'ball'", mistakes)
+twelve = [{"dog", "ball"}, {"dog"}, {"dog", "grass"}, {"ball"}, {"kite"}, {"sky"}] + [{"bird"}] * 6
+mistakes = {"Divide by -log p(a, b).": np.log(2), "The divisor has a minus sign.": -0.279}
+expect(npmi("dog", "ball", twelve), 0.279, "'dog' and 'ball'", mistakes)
 
 # %% [markdown]
 # We fit LDA for several $K$, twice each from different random starts. To keep it quick, these fits
@@ -221,13 +222,14 @@ print("Most coherent: K =", sweep.groupby("topics")["coherence"].mean().idxmax()
 print("The course uses K =", lesson.settings.topics.topics)
 
 # %% [markdown]
-# Higher is better, and the gap between two dots at one $K$ shows how much is luck. Values below 0
-# are usual for single sentences: "red" and "blue" may well share a topic, yet rarely share a
-# sentence.
+# Higher is better, and the gap between two dots at one $K$ shows how much is luck. Values near or
+# below 0 are usual for single sentences: "red" and "blue" may well share a topic, yet rarely share
+# a sentence.
 #
 # > **The paper is silent** on $K$, except that it used 100 for COCO, a far larger data set.
 # > Coherence measures how well topics read, and we need topics that help a captioner. So the
 # > course's $K$ for photos was chosen by the captions' validation scores, and not by this curve.
+# > For scenes we simply take as many topics as there are kinds of thing.
 #
 # ## Did LDA find the real topics?
 #
@@ -281,9 +283,11 @@ lesson.save(recovery, "topic_recovery", scenes_only=True)
 recovery.round(2)
 
 # %% [markdown]
-# The shuffled row is what chance gives. LDA sees only which words meet, so it has no reason to
-# prefer our idea of a topic to any other regularity. For TOMS that is enough: it needs topics that
-# *differ* and that a picture can *predict*.
+# The shuffled row is what chance gives, and the answer is: partly. Sentences about the setting or
+# the count have words of their own, and get topics of their own. Look, place and relation all use
+# the same nouns and colours, so LDA mixes them, and sorts them by thing instead. LDA sees only
+# which words meet, so it has no reason to prefer our idea of a topic to any other regularity. For
+# TOMS that is enough: it needs topics that *differ* and that a picture can *predict*.
 #
 # ## From a topic to a vector
 #

@@ -51,8 +51,8 @@ features = regions.whole_pictures(val)  # region 0 of each picture: all that the
 lesson.show(toms_diagram(), "toms_diagram", scenes_only=True)
 
 # %% [markdown]
-# This is the map for the lesson; read it from left to right. The bottom row alone, from the LSTM
-# straight to the next word, is NIC. TOMS adds the rest.
+# This is the map for the lesson; read it from left to right. The orange boxes alone, with the LSTM
+# leading straight to the next word, are NIC. TOMS adds the blue ones.
 #
 # ## NIC: a language model that has seen a picture
 #
@@ -157,9 +157,10 @@ for width in (1, 2):
 #
 # ### The Fusion Gate Unit
 #
-# Three things should shape the next word: the context $h_t$, the picture $h_0$, and the topic's
-# embedding $\hat z$ from lesson 02 (Eq. 3 and 4). The **Fusion Gate Unit** (FGU) puts each through
-# a linear layer and a sigmoid $\sigma$, so that every number lies between 0 and 1:
+# Three things should shape the next word: the context $h_t$, the picture $h_0$, and the chosen
+# topic's embedding $\hat z$, which is one of the $\vec z_k$ of lesson 02. The **Fusion Gate Unit**
+# (FGU) puts each through a linear layer and a sigmoid $\sigma$, so that every number lies between 0
+# and 1:
 #
 # $$\tilde c_t = \sigma(W_c h_t + b_c) \qquad \tilde v = \sigma(W_v h_0 + b_v) \qquad \tilde z = \sigma(W_z \hat z + b_z) \tag{5, 6, 7}$$
 #
@@ -171,8 +172,8 @@ for width in (1, 2):
 #
 # ### Exercise 1 · The FGU (5 minutes)
 #
-# The three arguments have been through their linear layers already. Return $f_t$. *Hint:
-# `torch.cat` along the last axis.*
+# The three arguments have been through their linear layers, but not their sigmoids. Return $f_t$.
+# *Hint: `torch.cat` along the last axis.*
 
 
 # %% tags=["exercise"]
@@ -183,16 +184,16 @@ def fuse(topic: torch.Tensor, image: torch.Tensor, context: torch.Tensor) -> tor
 
 
 # %% tags=["check"]
-answer = fuse(
-    torch.tensor([[20.0, 20.0, -20.0]]), torch.tensor([[20.0, -20.0, -20.0]]), torch.zeros(1, 1)
-)
+topic_units = torch.tensor([[20.0, 20.0, -20.0, -20.0]])
+image_units = torch.tensor([[20.0, -20.0, 20.0, -20.0]])
+answer = fuse(topic_units, image_units, torch.zeros(1, 1))
 mistakes = {
-    "A sum is an OR: the FGU multiplies.": [[2, 1, 0, 0.5]],
-    "Take each sigmoid before the product.": [[1, 0, 1, 0.5]],
-    "The context goes through a sigmoid too.": [[1, 0, 0, 0]],
-    "The context comes last.": [[0.5, 1, 0, 0]],
+    "A sum is an OR: the FGU multiplies.": [[2, 1, 1, 0, 0.5]],
+    "Take each sigmoid before the product.": [[1, 0, 0, 1, 0.5]],
+    "The context goes through a sigmoid too.": [[1, 0, 0, 0, 0]],
+    "The context comes last.": [[0.5, 1, 0, 0, 0]],
 }
-expect(answer, [[1, 0, 0, 0.5]], "units that are on in both, in one, and in neither", mistakes)
+expect(answer, [[1, 0, 0, 0, 0.5]], "units that are on in both, in one, and in neither", mistakes)
 
 # %% [markdown]
 # The next word comes from one more linear layer:
@@ -204,8 +205,8 @@ expect(answer, [[1, 0, 0, 0.5]], "units that are on in both, in one, and in neit
 #
 # $$W_f f_t + b_f = \underbrace{W_\text{common} (\tilde z \odot \tilde v)}_{\text{the same at every step}} + W_\text{context} \, \tilde c_t + b_f$$
 #
-# So all that a topic does is add **one fixed bias** to each word's logit. The LSTM never learns
-# what the topic is. Our code uses this: it computes the bias once a sentence, and never builds
+# So all that a topic does is add **one fixed bias** to each word's logit. The topic is never an
+# input to the LSTM. Our code uses this: it computes the bias once a sentence, and never builds
 # $f_t$.
 
 # %% tags=["reveals-solution"]
@@ -215,21 +216,22 @@ show_source(FusionGate, Toms.topic_bias, Toms.word_logits)
 
 # %% [markdown]
 # Two things in that code are not in the equations, and neither changes what the model can express.
-# `Amplified` is a linear layer whose input is multiplied by a constant, which $W$ could absorb. And
-# we subtract the gates' resting values, 1/2 and 1/4, which $b_f$ could absorb. Both change how fast
-# it *learns*: a sigmoid shrinks a signal to a quarter at best, and adds an offset that drowns what
-# is left.
+# They only make it learn faster. First, a sigmoid is flat, with a slope of 0.25 at best, so we make
+# up for it: `Amplified` is a linear layer whose input is multiplied by a constant, which $W$ could
+# absorb. Second, with no input a gate gives $\sigma(0) = 1/2$, and a product of two gates 1/4. Such
+# an offset drowns a small signal, so we subtract it, which $b_f$ could absorb.
 
 # %% [markdown]
 # ### Which topic, in training?
 #
 # Each training sentence $d$ has a mixture $\eta$ from LDA. Every time we meet the sentence, we draw
-# *one* topic from it, as a one-hot vector $1_k$, and take that topic's embedding:
+# *one* topic from it, and take that topic's embedding. With $1_k$ being 1 for the drawn topic and 0
+# for the others:
 #
 # $$p(1_k = 1 \mid d) = \eta_k \qquad \hat z = \sum_k 1_k \, \vec z_k \tag{11, 12}$$
 #
 # Only the $n$ likeliest topics may be drawn, since a mixture's tail is noise. With $n = 2$, the
-# last two topics here never come up:
+# last two topics here never come up, and the shares 0.6 and 0.2 become 0.75 and 0.25:
 
 # %%
 from paragen_lite.toms.topic_embedding import sample_topics
@@ -246,9 +248,9 @@ sample_topics(eta.expand(1000, 4), top=2).bincount(minlength=4) / 1000
 #
 # $$p(z_k \mid I) = \sigma(\theta_k^\top \tilde v + b_k) \tag{9}$$
 #
-# The loss is the sum of the words' cross-entropies and these $K$ binary ones: the two terms of Eq.
-# 1. Only one answer in $K$ is "yes", so we start each $b_k$ at those odds. From even odds, the
-#    first updates would do nothing but push all $K$ down.
+# The loss is the sum of the words' cross-entropies and these $K$ binary ones, which are the two
+# terms of the first equation. Only one answer in $K$ is "yes", so each $b_k$ starts where
+# $\sigma(b_k) = 1/K$. From even odds, the first updates would do nothing but push all $K$ down.
 
 # %%
 show_source(Toms.losses)
@@ -342,13 +344,13 @@ lesson.show(gallery(rows), "toms_figure3", scenes_only=True)
 # count how many *different* things you learn about the picture, and then check them against it.
 #
 # The paper's Figure 4 turns this round: one topic, several pictures. We take the topic that is most
-# often a picture's *second*, since NIC is likely to pass over that angle, and three pictures for
-# which it is.
+# often a picture's *third*, a side issue and not its main subject, and three pictures for which it
+# is.
 
 # %%
-second = torch.tensor(ranked)[:, 1]
-topic = int(second.mode().values)
-chosen = (second == topic).nonzero()[:3, 0].tolist()
+third = torch.tensor(ranked)[:, 2]
+topic = int(third.mode().values)
+chosen = (third == topic).nonzero()[:3, 0].tolist()
 by_nic, by_toms = (
     plain_nic.write(features[chosen], 1),
     plain_toms.write_on(features[chosen], [[topic]] * len(chosen)),
@@ -392,8 +394,10 @@ figure = word_pushes(
 lesson.show(figure, "toms_topic_bias")
 
 # %% [markdown]
-# A bar of 2 makes its word $e^2 \approx 7$ times likelier, at *every* step of the sentence. It is
-# up to the LSTM's sense of grammar to put that word in a sensible place, and to use it only once.
+# A bar of 2 multiplies its word's odds by $e^2 \approx 7$, at *every* step of the sentence. It is
+# up to the LSTM's sense of grammar to put that word in a sensible place. The push goes on after the
+# word was used, and invites "a boy and a boy", so our decoder lets no word but a stop word come
+# twice in a sentence.
 #
 # ## Choosing within the beam
 #
@@ -417,10 +421,10 @@ choose_by_consensus([beam, beam], samples, stop_words={"a", "in"}, settings=Cons
 # words. "Blue" is in no sample, so the beam's favourite loses. We asked for two sentences from the
 # same beam. The second must differ from the first, and words that have been said are worth less.
 #
-# > **We depart from the paper,** which names no decoding method. Consensus, and a rule that no word
-# > but a stop word comes twice in a sentence, were chosen on Flickr8k's validation split. Both
-# > models get both. Since consensus rewards new words by itself, we also score both models in plain
-# > *beam order*, where any gain in variety is the topics' own.
+# > **We depart from the paper,** which names no decoding method. Consensus and the rule against
+# > repeated words were chosen on Flickr8k's validation split. Both models get both. Since consensus
+# > rewards new words by itself, we also score both models in plain *beam order*, where any gain in
+# > variety is the topics' own.
 #
 # ## Does it work? The paper's Table 1
 #
@@ -495,15 +499,17 @@ def verdicts(summary):
 verdicts(summary)
 
 # %% [markdown]
-# There is a trade to look for. The overlap metrics score each sentence alone, so the safest plan is
-# to say the one likeliest thing three times, which is nearly what a beam does. IC and completeness
-# pay only for something new, and new things are riskier. These intervals cover the luck of the test
-# pictures, and not that of the seed.
+# Each cell names who is ahead, with TOMS minus NIC and its interval. The *beam order* column is the
+# test of the paper's claim, and IC its row. On scenes, look at truth as well. Saying one safe thing
+# three times is rarely wrong, and every new detail is a risk, so covering more can cost truth. For
+# the same reason, compare each model's two decodings in the table above: consensus aims at overlap
+# with references, and can raise BLEU and CIDEr while it makes the sentences *less* true. These
+# intervals cover the luck of the test pictures, and not that of the seed.
 #
 # ## Where it fails
 #
 # These are the validation pictures on which TOMS covered least of the references' instances. On
-# scenes, each sentence is also marked by the checker.
+# scenes, the checker marks each sentence: ✓ if it is true, and ✗ followed by its false facts.
 
 # %%
 from paragen_lite.data.scenes.checker import read_facts
@@ -526,10 +532,10 @@ rows = [
 lesson.show(gallery(rows), "toms_failures", scenes_only=True)
 
 # %% [markdown]
-# Some of these are only bad luck: a true sentence that no reference happens to share. For the
-# others, the design suggests three causes. A topic pushes its words whether or not they are true of
-# the picture. One vector for the whole picture easily loses *which* thing has which colour or
-# place. And each sentence is written alone, so two can say the same, and none can refer to another.
+# A true sentence can be here by bad luck, if no reference happens to share it. For the false ones,
+# the design suggests three causes. A topic pushes its words whether or not they are true of the
+# picture. One vector for the whole picture easily loses *which* thing has which colour or place.
+# And each sentence is written alone, so two can say the same, and none can refer to another.
 # RTT-GAN takes on the last two, with attention over regions and a memory of the paragraph so far.
 #
 # To train a model of your own from a terminal: `paragen-lite train toms --dataset PATH --out
@@ -561,5 +567,5 @@ verdicts(real)
 # - The runners-up of a beam are near copies of the winner. Variety has to be asked for.
 # - TOMS asks with topics: a classifier picks them, and the FGU turns each, with the picture, into
 #   one bias on the logits.
-# - Covering more and scoring well sentence by sentence pull in different directions. Report both,
-#   at equal numbers of sentences.
+# - Decoding can move a score as much as the model does. Compare at equal numbers of sentences, with
+#   the same decoding.

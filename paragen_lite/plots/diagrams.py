@@ -15,8 +15,8 @@ def _diagram(
     nodes: Mapping[str, tuple[float, float, str, str]], arrows: Sequence[tuple[str, str]]
 ) -> Figure:
     """A node is x, y, label and fill."""
-    figure, ax = plt.subplots(figsize=(10, 3.6))
-    ax.set(xlim=(-0.6, 9.2), ylim=(-0.5, 3.0))
+    figure, ax = plt.subplots(figsize=(10, 3))
+    ax.set(xlim=(-0.6, 9.9), ylim=(-0.4, 2.6))
     ax.set_axis_off()
     drawn = {}
     for name, (x, y, label, fill) in nodes.items():
@@ -42,10 +42,10 @@ def toms_diagram() -> Figure:
         "z": (4.1, 2.2, "gate $\\tilde z$\nEq. 7", _OWN),
         "v": (4.1, 1.1, "gate $\\tilde v$\nEq. 6", _OWN),
         "c": (4.1, 0, "gate $\\tilde c_t$\nEq. 5", _OWN),
-        "common": (5.7, 1.1, "$\\tilde z \\odot \\tilde v$", _OWN),
-        "fused": (6.9, 0, "joined: $f_t$\nEq. 8", _OWN),
-        "word": (8.5, 0, "the next word\nEq. 10", _SHARED),
-        "classifier": (7.2, 2.6, "which topics suit the picture?\nEq. 9", _OWN),
+        "common": (7.6, 2.2, "$\\tilde z \\odot \\tilde v$", _OWN),
+        "fused": (7.6, 0, "joined: $f_t$\nEq. 8", _OWN),
+        "word": (9.2, 0, "the next word\nEq. 10", _SHARED),
+        "classifier": (6.1, 1.1, "which topics suit\nthe picture? Eq. 9", _OWN),
     }
     paths = [
         "topic embedding z common fused word",

@@ -1,12 +1,13 @@
 import json
+import os
 import re
+import shutil
 from pathlib import Path
 
 import jupytext
 import nbformat
 import pandas as pd
 import pytest
-from jupytext.paired_paths import paired_paths
 
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted(ROOT.glob("notebooks/[0-9]*.py"))
@@ -24,8 +25,20 @@ def test_the_pair_is_in_step_and_executed(lesson):
     assert cells(executed) == cells(jupytext.read(lesson)), "run `make course`"
     code = [cell for cell in executed.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
-    pair = paired_paths(str(lesson), "py:percent", executed.metadata.jupytext.formats)
-    assert {Path(path).suffix for path, _ in pair} == {".py", ".ipynb"}
+
+
+@each_lesson
+def test_saving_in_jupyterlab_writes_the_edit_and_nothing_else_to_the_source(lesson, tmp_path):
+    notebook = lesson.with_suffix(".ipynb")
+    for path in (lesson, notebook, lesson.with_name("jupytext.toml")):
+        shutil.copy(path, tmp_path)
+    os.utime(tmp_path / lesson.name, (0, 0))  # after `make course`, the notebook is the newer file
+    server = jupytext.TextFileContentsManager(root_dir=str(tmp_path))
+    server.notary.db_file = ":memory:"
+    model = server.get(notebook.name)
+    model["content"].cells.append(nbformat.v4.new_code_cell("edited = True"))
+    server.save(model, notebook.name)
+    assert (tmp_path / lesson.name).read_bytes() == lesson.read_bytes() + b"\n# %%\nedited = True\n"
 
 
 @each_lesson

@@ -56,11 +56,11 @@ def test_a_phrase_needs_five_pictures_and_not_five_captions():
 
 
 def test_detr_and_siglip_name_what_is_in_real_photos():
-    extractor, names = PhotoExtractor(), ["an astronaut", "a cup of coffee", "a cat", "a spoon"]
+    extractor, names = PhotoExtractor(), ["an astronaut", "a cup of coffee", "a cat", "helmet"]
     try:
         bank = PhraseBank(names, extractor.embed_phrases(names))
         found = extractor(sample_photos())
     except UserError as error:
         pytest.skip(str(error))
     assert [bank.nearest(regions.features)[0] for regions in found] == names[:3]
-    assert "a spoon" in bank.nearest(found[1].features[1:6])
+    assert "helmet" in bank.nearest(found[0].features[1:6])
