@@ -34,15 +34,16 @@ figures = None  # `paragen-lite run` names a folder to save figures and tables i
 import pandas as pd
 import torch
 
-# %% [markdown]
-# First the finished product; then we take it apart. On scenes, this cell also trains the small
-# network that does the work, which takes about a minute the first time.
-# %%
 from paragen_lite import extract
 from paragen_lite.course.exercises import expect
 from paragen_lite.course.lesson import Lesson, show_source
 from paragen_lite.plots.pictures import draw_boxes, panels
 
+# %% [markdown]
+# First the finished product; then we take it apart. On scenes, this cell also trains the small
+# network that does the work, which takes about a minute the first time.
+
+# %%
 lesson = Lesson(dataset, profile, seeds, figures)
 regions = extract(lesson.data, profile=profile)
 val = regions.dataset.split("val")

@@ -42,16 +42,16 @@ import torch
 
 from paragen_lite.course.exercises import expect
 from paragen_lite.course.lesson import Lesson, show_source
-
-# %% [markdown]
-# First, what we are after. This cell fits LDA to the training sentences, and colours some sentences
-# that it has not seen, as in the paper's Figure 1.
-# %%
 from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.plots.charts import coherence_curve, topic_words
 from paragen_lite.plots.topics import sentences_by_topic
 from paragen_lite.topics import TopicSettings, fit_topics
 
+# %% [markdown]
+# First, what we are after. This cell fits LDA to the training sentences, and colours some sentences
+# that it has not seen, as in the paper's Figure 1.
+
+# %%
 lesson = Lesson(dataset, profile, seeds, figures)
 sentences = [s for example in lesson.data.split("train") for s in example.sentences]
 vocabulary = Vocabulary.build(sentences, lesson.settings.least_word_count)

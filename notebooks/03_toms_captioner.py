@@ -36,7 +36,6 @@ from dataclasses import replace
 import pandas as pd
 import torch
 
-# %%
 from paragen_lite import extract
 from paragen_lite.course.exercises import expect
 from paragen_lite.course.lesson import Lesson, show_source
@@ -44,6 +43,7 @@ from paragen_lite.plots.charts import score_bars, training_curves, word_pushes
 from paragen_lite.plots.diagrams import toms_diagram
 from paragen_lite.plots.pictures import gallery, heading
 
+# %%
 lesson = Lesson(dataset, profile, seeds, figures)
 regions = extract(lesson.data, profile=profile)
 val = regions.dataset.split("val")

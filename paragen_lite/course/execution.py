@@ -36,7 +36,9 @@ def execute_lesson(
 ) -> NotebookNode:
     """Run a lesson's .py. If a cell fails, the notebook so far is kept in `failures`."""
     prepared, executed = scratch / "prepared.ipynb", scratch / f"{source.stem}.ipynb"
-    nbformat.write(jupytext.read(source), prepared)
+    notebook = jupytext.read(source)
+    notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
+    nbformat.write(notebook, prepared)
     # papermill itself only warns, and would run the lesson on its defaults.
     if unknown := set(parameters) - set(papermill.inspect_notebook(prepared)):
         raise UserError(
@@ -58,7 +60,7 @@ def execute_lesson(
         raise UserError(f"Lesson {source.stem} was killed. Did the memory run out?") from error
     except PapermillExecutionError as error:
         write_notebook(nbformat.read(executed, 4), failures / executed.name)
-        own_cells = [c for c in jupytext.read(source).cells if c.cell_type == "code"]
+        own_cells = [c for c in notebook.cells if c.cell_type == "code"]
         number = error.exec_count - (error.exec_count > 1)  # papermill added one after the first
         raise UserError(
             f"Lesson {source.stem} failed in code cell {number} of {len(own_cells)}, which begins "

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import pandas as pd
+from joblib import Parallel, cpu_count, delayed
 from tqdm import tqdm
 
 from paragen_lite.experiments.tables import Results
@@ -26,10 +27,9 @@ DIFFERENCES = [(f"TOMS{suffix}", f"NIC{suffix}") for suffix in VARIANTS]
 def toms_table1(captioners: Captioners, regions: RegionSet, split: str) -> Results:
     examples = regions.dataset.split(split)
     features = regions.whole_pictures(examples)
-    drafts = {
-        key: captioner.draft(features, MAX_SENTENCES)
-        for key, captioner in tqdm(captioners.items(), "writing", delay=1)
-    }
+    jobs = (delayed(captioner.draft)(features, MAX_SENTENCES) for captioner in captioners.values())
+    finished = Parallel(min(len(captioners), cpu_count()), return_as="generator")(jobs)
+    drafts = dict(zip(captioners, tqdm(finished, "writing", len(captioners)), strict=True))
     results = {}
     rows = [(suffix, name, seed) for suffix in VARIANTS for name, seed in sorted(captioners)]
     for suffix, name, seed in tqdm(rows, "scoring", delay=1):

@@ -19,7 +19,7 @@ def test_the_scenes_are_pinned(scenes):
     truth = repr([(e.id, e.texts, sorted(e.scene.facts())) for e in scenes.examples])
     assert hashlib.sha256(truth.encode()).hexdigest()[:16] == "25e8862a912b8a68"
     pixels = b"".join(e.picture().tobytes() for e in scenes.examples[::26])
-    assert hashlib.sha256(pixels).hexdigest()[:16] == "PIXELS"
+    assert hashlib.sha256(pixels).hexdigest()[:16] == "38d80dc466661dd6"
 
 
 def test_every_written_sentence_is_read_back_as_true(scenes):

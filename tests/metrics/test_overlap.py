@@ -62,9 +62,8 @@ def test_empty_candidates_score_zero():
 
 
 def test_a_dead_meteor_is_an_error_and_the_next_call_works(java):
-    before = values(CANDIDATES, REFERENCES)
     programs._meteor().kill()
     programs._meteor().wait()
     with pytest.raises(UserError, match="METEOR"):
-        values(CANDIDATES, REFERENCES)
-    assert values(CANDIDATES, REFERENCES) == before
+        values(["never scored before"], [["never scored before"]])
+    assert values(["never scored before"], [["never scored before"]])["METEOR"] == 1
