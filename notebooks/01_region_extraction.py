@@ -396,8 +396,8 @@ real = lesson.committed("region_phrases")
 lesson.show(phrase_counts(real, f"Commonest phrases ({lesson.committed_label})"))
 
 # %% [markdown]
-# A long bar is either a common subject or a vague phrase that lies near many features. Such phrases
-# are hints for a writer, and not facts.
+# A long bar is a common subject, one that draws many boxes at once (as a crowd does), or a vague
+# phrase that lies near many features. Such phrases are hints for a writer, and not facts.
 #
 # ## What to remember
 #

@@ -21,13 +21,15 @@ _TOKEN_LINE = re.compile(r"(?P<picture>[^\t#]+)#\d+(?:\s+(?P<text>.*))?")
 def flickr_rows(path: Path) -> Iterator[Row]:
     lists = _split_lists(path.parent, FLICKR_LISTS)
     splits = _by_picture({split: (file, read_text(file).split()) for split, file in lists.items()})
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    lines = read_text(path).split("\n")
+    title = next((at for at, line in enumerate(lines) if _TOKEN_LINE.match(line)), 0)
+    for number, line in enumerate(lines[title:], title + 1):
         where = f"{path}, line {number}"
         if not line.strip():
             continue
         if not (match := _TOKEN_LINE.fullmatch(line.strip())):
             raise UserError(f"{where} is not of the form 'photo.jpg#0<tab>A caption'. Mend it.")
-        split = splits.get(picture_id(match["picture"]), NO_SPLIT) if lists else None
+        split = splits.get(picture_id(match["picture"]).lower(), NO_SPLIT) if lists else None
         yield Row(where, match["picture"], match["text"] or "", split)
 
 
@@ -49,7 +51,7 @@ def _stanford_rows(path: Path, entries: list[Any]) -> Iterator[Row]:
     for number, entry in enumerate(entries, 1):
         where = f"{path}, entry {number}"
         key = str(entry_field(entry, "image_id", (int, str), where))
-        split = splits.get(key, NO_SPLIT) if lists else None
+        split = splits.get(key.lower(), NO_SPLIT) if lists else None
         yield Row(where, f"{key}.jpg", entry_field(entry, "paragraph", str, where), split)
 
 
@@ -77,7 +79,7 @@ def _by_picture(lists: Mapping[str, tuple[Path, Iterable[object]]]) -> dict[str,
         if not isinstance(names, list):
             raise UserError(f"{file} is not a list. Write it as one, such as [17, 23].")
         for name in names:
-            earlier = splits.setdefault(picture_id(str(name)), split)
+            earlier = splits.setdefault(picture_id(str(name)).lower(), split)
             if earlier != split:
                 raise UserError(f"{file}: {name} is in {lists[earlier][0]} too. Keep it in one.")
     return splits

@@ -64,6 +64,7 @@ def assemble(name: str, rows: Iterable[Row], photos: PhotoFolder | None) -> Data
     """With no `photos`, only the texts are wanted: a missing photo or split loses nothing."""
     skipped: list[Skipped] = []
     groups: dict[str, list[Row]] = defaultdict(list)
+    spelling: dict[str, str] = {}  # a.jpg and A.JPG are one picture, under the id that came first
     for row in rows:
         if len(row.text) > MAX_TEXT_CHARACTERS:
             limit = f"{MAX_TEXT_CHARACTERS:,} characters"
@@ -73,7 +74,8 @@ def assemble(name: str, rows: Iterable[Row], photos: PhotoFolder | None) -> Data
         elif not any(character.isalnum() for character in row.text):
             skipped.append(Skipped(row.where, f"the text for {row.picture} is empty"))
         else:
-            groups[row.id or picture_id(row.picture)].append(row)
+            key = row.id or picture_id(row.picture)
+            groups[spelling.setdefault(key.lower(), key)].append(row)
 
     sources: dict[str, Path | None] = {}
     for key, group in groups.items():

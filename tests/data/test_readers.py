@@ -34,7 +34,7 @@ def table(tmp_path, photos):
         "My photos, 2024\n,,\n" + CLEAN.replace("\n", "\n,,\n\n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN + "image,text,split\n",
-        CLEAN.replace("a.jpg,", "images\\A.JPG, ").replace("A.JPG", "a.JPG"),
+        CLEAN.replace("a.jpg,", "images\\A.JPG, ").replace("A.JPG", "a.JPG", 1),
         'sep=;\nImage;Caption;SPLIT\na.jpg;"A dog, wet; brown.";Train\na.jpg;A café.;TRAIN\nb.jpg;A cat.;dev',
         "split\tFile name\ttext\ntrain\ta.jpg\tA dog, wet; brown.\ntrain\ta.jpg\tA café.\nvalidation\tb.jpg\tA cat.",
     ],
@@ -113,8 +113,9 @@ def test_flickr8k_layout(tmp_path, photos):
     texts = tmp_path / "Flickr8k_text"
     texts.mkdir()
     lines = [
+        "Captions of my photos",
         "a.jpg#0\tA dog, wet; brown.",
-        "a.jpg#1\tA café.",
+        "A.JPG#1\tA café.",
         "",
         "b.jpg#0\tA cat.",
         "c.jpg#0\tIn no list.",
