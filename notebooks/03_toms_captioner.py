@@ -22,7 +22,7 @@
 # TOMS, *Topic-Oriented Multi-Sentence* captioning (Mao, Zhou, Wang and Li, 2018), equation by
 # equation, and test the paper's claim that it covers more of a picture. This builds on the metrics
 # of lesson 00, the whole-picture feature of lesson 01, and the topics of lesson 02. Reading takes
-# about an hour. Running takes two minutes on scenes, and most of an hour on Flickr8k.
+# about an hour. Running takes two minutes on scenes, and about 45 on Flickr8k.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set, such as Flickr8k's folder
@@ -381,13 +381,14 @@ lesson.show(gallery([(val[my_picture].picture(), lines)]))
 # %% [markdown]
 # We said that a topic is one fixed bias on the logits. Here is that bias for your picture and its
 # three likeliest topics. We subtract the mean over all topics, so that only what is particular to
-# each remains.
+# each remains, and look only at common words: a rare word is too unlikely for its bias to matter.
 
 # %%
 every_topic = torch.arange(len(toms.blueprint.topics))
 with torch.no_grad():
     *_, biases = toms.model.start(features[my_picture].expand(len(every_topic), -1), every_topic)
 pushes = pd.DataFrame(biases - biases.mean(dim=0), columns=toms.blueprint.vocabulary.words)
+pushes = pushes.iloc[:, 4:200]  # past the four markers; the commonest words come first
 figure = word_pushes(
     pushes.loc[ranked[my_picture]], f"What a topic adds to the logits ({lesson.label})"
 )

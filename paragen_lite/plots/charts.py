@@ -9,6 +9,14 @@ from matplotlib.figure import Figure
 
 from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, metric_label
 
+_VALUE_LABEL = {
+    "textcoords": "offset points",
+    "ha": "center",
+    "color": "white",
+    "weight": "bold",
+    "size": 8,
+}
+
 
 def score_heatmap(table: pd.DataFrame, title: str) -> Figure:
     """Models down, metrics across. Each column is shaded from 0 to its own highest value."""
@@ -31,8 +39,9 @@ def score_bars(summary: pd.DataFrame, title: str, paper: pd.DataFrame | None = N
     )
     for ax, metric in zip(axes, metrics, strict=True):
         rows = summary[summary["metric"] == metric]
-        bars = ax.bar(rows["model"], rows["value"], color=[MODEL_COLOURS[m] for m in rows["model"]])
-        ax.bar_label(bars, fmt="%.1f", label_type="center", color="white", weight="bold", size=8)
+        ax.bar(rows["model"], rows["value"], color=[MODEL_COLOURS[m] for m in rows["model"]])
+        for at, value in enumerate(rows["value"]):  # at the foot, clear of the paper's markers
+            ax.annotate(f"{value:.1f}", (at, 0), (0, 5), **_VALUE_LABEL)
         ax.vlines(rows["model"], rows["low"], rows["high"], INK, label="95% interval over pictures")
         if paper is not None:
             theirs = paper[(paper["metric"] == metric) & paper["model"].isin(rows["model"])]
