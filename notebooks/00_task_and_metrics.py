@@ -118,6 +118,7 @@ print(ids, "→", vocabulary.decode(ids))
 val_ids = [i for example in val for s in example.sentences for i in vocabulary.encode(s)]
 print(f"{val_ids.count(UNKNOWN) / len(val_ids):.1%} of the validation words are unknown")
 
+
 # %% [markdown]
 # ## Scoring by overlap
 #
@@ -140,7 +141,6 @@ print(f"{val_ids.count(UNKNOWN) / len(val_ids):.1%} of the validation words are 
 # Counted naively, "dog dog dog" has a precision of 1. So BLEU *clips*: a word earns credit at most
 # as often as it occurs in any *one* reference. Write $p_1$. *Hint: for two `Counter`s, `a | b`
 # keeps the larger count and `a & b` the smaller.*
-
 
 # %% tags=["exercise"]
 def clipped_precision(candidate: list[str], references: list[list[str]]) -> float:
@@ -233,6 +233,7 @@ from paragen_lite.metrics.content import instances
 
 sorted(instances("A small dog runs on the beach. It is brown."))
 
+
 # %% [markdown]
 # > **We depart from the paper.** It finds parts of speech with the Stanford parser. We use
 # > TextBlob's tagger, which needs no download and makes more mistakes, so our IC is close to the
@@ -242,7 +243,6 @@ sorted(instances("A small dog runs on the beach. It is brown."))
 #
 # Write IC for one picture. *Hint: `instances(*texts)` takes any number of texts, and returns a
 # set.*
-
 
 # %% tags=["exercise"]
 def coverage(written: list[str], references: list[str]) -> float:
@@ -350,6 +350,7 @@ truths = [example.scene for example in drawn_val]
 results = {(name, 0): fact_scores(texts, truths) for name, texts in writers.items()}
 long_table(results).pivot_table("value", "model", "metric", sort=False).round(1)
 
+
 # %% [markdown]
 # The last writer misses only the setting, the weather and the count, and is nearly always wrong.
 # Even the reference is far from complete, since nobody states every relation between every two
@@ -365,7 +366,6 @@ long_table(results).pivot_table("value", "model", "metric", sort=False).round(1)
 #
 # Return the 95% interval for the mean of `values`, one for each picture. *Hint: `rng.choice` draws
 # with replacement, and `np.quantile` finds the two ends.*
-
 
 # %% tags=["exercise"]
 def bootstrap(values: np.ndarray, rng: np.random.Generator) -> tuple[float, float]:

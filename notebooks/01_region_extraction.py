@@ -53,6 +53,7 @@ for ax, example in zip(axes, val, strict=False):
     draw_boxes(ax, regions[example].boxes[:7], regions.phrases(example))
 lesson.show(axes[0].figure, "regions", scenes_only=True)
 
+
 # %% [markdown]
 # Each picture shows its best regions. The first region is always the whole picture, and its phrase
 # is in the bottom left corner.
@@ -84,7 +85,6 @@ lesson.show(axes[0].figure, "regions", scenes_only=True)
 # A box is `(left, top, right, bottom)`. *Hint: the intersection reaches from the larger of the two
 # lefts to the smaller of the two rights. What if that width is negative?*
 
-
 # %% tags=["exercise"]
 def iou(a: tuple, b: tuple) -> float:
     ### BEGIN SOLUTION
@@ -101,6 +101,7 @@ expect(iou((0, 0, 2, 2), (1, 1, 3, 3)), 1 / 7, "boxes that overlap at a corner",
 mistakes = {"A negative width times a negative height is not an area.": 1}
 expect(iou((0, 0, 1, 1), (2, 2, 3, 3)), 0, "separate boxes", mistakes)
 
+
 # %% [markdown]
 # **Non-maximum suppression** (NMS) goes through the boxes from the highest score down. It keeps a
 # box unless its IoU with one that is *already kept* is above a limit.
@@ -109,7 +110,6 @@ expect(iou((0, 0, 1, 1), (2, 2, 3, 3)), 0, "separate boxes", mistakes)
 #
 # Return the positions of the boxes that are kept, best first. *Hint: one loop over the sorted
 # positions, with your `iou` inside `all(...)`.*
-
 
 # %% tags=["exercise"]
 def suppress(boxes: list[tuple], scores: list[float], limit: float = 0.5) -> list[int]:
@@ -244,13 +244,13 @@ print(sorted(noun_phrases("A small brown dog running past a red tent.")))
 bank = regions.bank
 print(f"{len(bank.phrases)} phrases, such as", bank.phrases[:: max(len(bank.phrases) // 8, 1)])
 
+
 # %% [markdown]
 # ### Exercise 3 · The nearest phrase (5 minutes)
 #
 # `features` has the shape (regions, width), and `phrases` (phrases, width). For each region, return
 # the position of the phrase with the highest *cosine*: the dot product of the two vectors after
 # each is scaled to length 1. *Hint: `torch.nn.functional.normalize`, then one matrix product.*
-
 
 # %% tags=["exercise"]
 def nearest(features: torch.Tensor, phrases: torch.Tensor) -> torch.Tensor:
@@ -306,11 +306,11 @@ quality = summary_table({("scene encoder", 0): region_scores(drawn, drawn_val)})
 lesson.save(quality, "region_quality", scenes_only=True)
 quality.round(1)
 
+
 # %% [markdown]
 # The values are percentages on the drawn validation scenes, with their bootstrap intervals.
 # Averages hide what goes wrong, so here are the pictures with the most things missed or misnamed.
 # Each title lists up to two of those things, as they really are.
-
 
 # %%
 def mistakes_in(example):

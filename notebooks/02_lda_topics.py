@@ -118,6 +118,7 @@ pd.DataFrame(tiny_topics.word_probabilities, columns=tiny_topics.words).rename_a
 new = ["A dog with a ball.", "A bird in the sky.", "A dog chases a blue kite."]
 pd.DataFrame(tiny_topics.infer(new), index=new).rename_axis(columns="topic").round(2)
 
+
 # %% [markdown]
 # ### Exercise 1 · Which topic wrote this word? (5 minutes)
 #
@@ -125,7 +126,6 @@ pd.DataFrame(tiny_topics.infer(new), index=new).rename_axis(columns="topic").rou
 # the shares. By Bayes' rule, topic $z$'s share of the word $w$ in a sentence is proportional to
 # $\eta_z \, \phi_{w,z}$. Return the shares of all topics. *Hint: `phi` has a row for each topic,
 # and shares sum to 1.*
-
 
 # %% tags=["exercise"]
 def word_shares(eta: np.ndarray, phi: np.ndarray, word: int) -> np.ndarray:
@@ -166,6 +166,7 @@ lesson.save(table4, "toms_table4")
 title = f"The largest of {len(sizes)} topics ({lesson.label})"
 lesson.show(topic_words(table4, title), "toms_table4")
 
+
 # %% [markdown]
 # Try to give each panel a name. Some are a subject, some a way of speaking, and some are two
 # unrelated things that had to share a topic. A sentence has only a handful of words, which is
@@ -186,7 +187,6 @@ lesson.show(topic_words(table4, title), "toms_table4")
 #
 # Each sentence is given as a set of words. You may assume that the two words meet at least once.
 # *Hint: `np.mean([a in s for s in sentences])` is $p(a)$.*
-
 
 # %% tags=["exercise"]
 def npmi(a: str, b: str, sentences: list[set[str]]) -> float:
@@ -282,6 +282,7 @@ recovery = pd.DataFrame(
 lesson.save(recovery, "topic_recovery", scenes_only=True)
 recovery.round(2)
 
+
 # %% [markdown]
 # The shuffled row is what chance gives, and the answer is: partly. Sentences about the setting or
 # the count have words of their own, and get topics of their own. Look, place and relation all use
@@ -301,7 +302,6 @@ recovery.round(2)
 #
 # `word_ids` and `phi` both have the shape (topics, N), and `embeddings` has a row for each word.
 # Return a row for each topic. *Hint: `embeddings[word_ids]` has the shape (topics, N, width).*
-
 
 # %% tags=["exercise"]
 def embed_topics(

@@ -140,6 +140,7 @@ for width in (1, 2):
     found = zip(beams.tolist(), scores.exp().tolist(), strict=True)
     print(f"width {width}:", {toy.decode(ids): round(p, 2) for ids, p in found})
 
+
 # %% [markdown]
 # A width of 1 is greedy: it takes "a" for its 0.6, and then has only weak choices. A width of 2
 # keeps "the" alive, and finds a likelier sentence. Every word lowers a sentence's probability, so
@@ -174,7 +175,6 @@ for width in (1, 2):
 #
 # The three arguments have been through their linear layers, but not their sigmoids. Return $f_t$.
 # *Hint: `torch.cat` along the last axis.*
-
 
 # %% tags=["exercise"]
 def fuse(topic: torch.Tensor, image: torch.Tensor, context: torch.Tensor) -> torch.Tensor:
@@ -255,6 +255,7 @@ sample_topics(eta.expand(1000, 4), top=2).bincount(minlength=4) / 1000
 # %%
 show_source(Toms.losses)
 
+
 # %% [markdown]
 # To describe a picture (the paper's section 3.6), scale the $K$ probabilities to sum to 1. Take
 # topics from the likeliest down, until their sum is *above* a threshold. These are the picture's
@@ -265,7 +266,6 @@ show_source(Toms.losses)
 #
 # From the classifier's sigmoids for one picture, return the observed topics, likeliest first.
 # *Hint: `sort` and `cumsum`. The topic that crosses the threshold is the last one in.*
-
 
 # %% tags=["exercise"]
 def observed_topics(sigmoids: torch.Tensor, threshold: float) -> list[int]:
@@ -417,6 +417,7 @@ samples = [
 beam = [sentence.split() for sentence in ("a boy in blue jumps", "a boy jumps", "a boy runs")]
 choose_by_consensus([beam, beam], samples, stop_words={"a", "in"}, settings=ConsensusSettings())
 
+
 # %% [markdown]
 # A word is worth its chance of turning up in a few samples, and a sentence roughly the mean of its
 # words. "Blue" is in no sample, so the beam's favourite loses. We asked for two sentences from the
@@ -438,7 +439,6 @@ choose_by_consensus([beam, beam], samples, stop_words={"a", "in"}, settings=Cons
 #
 # `written` has a list of sentences for each picture, and `metric` scores one sentence for each
 # picture. Apply the rule. *Hint: `zip(*written)`.*
-
 
 # %% tags=["exercise"]
 def score_several(written: list[list[str]], metric) -> float:

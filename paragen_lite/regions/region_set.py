@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from paragen_lite.cache import cached, digest
-from paragen_lite.data.records import Dataset, Example, Skipped
+from paragen_lite.data.records import Dataset, Example
 from paragen_lite.errors import UserError
 from paragen_lite.regions.extraction import Extractor, fill_store
 from paragen_lite.regions.phrases import LEAST_PICTURES, PhraseBank, mine_phrases
@@ -36,7 +36,6 @@ class RegionSet:
         self.extractor = extractor
         self.store = RegionStore(extractor.settings)
         self._keys, unreadable = fill_store(self.store, extractor, dataset.examples)
-        self.unreadable: list[Skipped] = unreadable
         readable = tuple(example for example in dataset.examples if example.id in self._keys)
         self.dataset = replace(dataset, examples=readable, skipped=(*dataset.skipped, *unreadable))
         for fault in unreadable:
