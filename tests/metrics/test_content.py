@@ -18,9 +18,9 @@ DOG = Thing("dog", "brown", "big", x=0.2, y=0.7, width=0.3, mirrored=False)
 
 
 def test_instances_are_nouns_pronouns_verbs_and_adjectives():
-    assert instances("The brown dog is running on a beach. It sleeps.") == {
+    assert instances("The brown robot is running on a beach. It sleeps.") == {
         "brown",
-        "dog",
+        "robot",
         "is",
         "running",
         "beach",

@@ -11,7 +11,7 @@ from paragen_lite.metrics.overlap import overlap_scores
 
 CANDIDATES = ["a dog runs on the sand", "a red kite flies", "the cat sits in a tent"]
 REFERENCES = [
-    ["a dog runs on the beach", "a dog"],
+    ["a dog runs on the moon", "a dog"],
     ["a red kite flies"],
     ["a cat sleeps in the tent all day"],
 ]
