@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from paragen_lite.course.runner import run
     from paragen_lite.data.readers import read_dataset
     from paragen_lite.errors import UserError
-    from paragen_lite.experiments.captioners import load_captioner, train
     from paragen_lite.experiments.extractors import extract
+    from paragen_lite.experiments.own_models import load_captioner, train
     from paragen_lite.metrics.scoring import score
 
 __all__ = ["UserError", "extract", "load_captioner", "read_dataset", "run", "score", "train"]
@@ -20,11 +20,11 @@ __all__ = ["UserError", "extract", "load_captioner", "read_dataset", "run", "sco
 _HOMES = {
     "UserError": "errors",
     "extract": "experiments.extractors",
-    "load_captioner": "experiments.captioners",
+    "load_captioner": "experiments.own_models",
     "read_dataset": "data.readers",
     "run": "course.runner",
     "score": "metrics.scoring",
-    "train": "experiments.captioners",
+    "train": "experiments.own_models",
 }
 
 

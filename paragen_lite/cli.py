@@ -25,6 +25,13 @@ _DATASET_HELP = "'scenes', or the path of a folder or an annotation file."
 DatasetArgument = Annotated[str, typer.Argument(help=_DATASET_HELP)]
 DatasetOption = Annotated[str, typer.Option(help=_DATASET_HELP)]
 ProfileOption = Annotated[str, typer.Option(help="smoke, lite or paper.")]
+CorpusOption = Annotated[
+    Path | None, typer.Option(help="RTT-GAN: paragraphs without pictures, one to a line or row.")
+]
+CaptionsOption = Annotated[
+    str | None, typer.Option(help="RTT-GAN: a data set of captions, for the Semi settings.")
+]
+InitOption = Annotated[Path | None, typer.Option(help="RTT-GAN: a checkpoint to start from.")]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 _SKIPS_SHOWN = 20
 
@@ -41,11 +48,15 @@ def run(
         Path | None, typer.Option(help="A folder in place of figures/<dataset>.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Train again what is cached.")] = False,
+    corpus: CorpusOption = None,
+    captions: CaptionsOption = None,
+    init_from: InitOption = None,
 ) -> None:
     """Execute the lessons in order, and write their figures and tables."""
     written = paragen_lite.run(
-        lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh
-    )
+        lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh,
+        corpus=corpus, captions=captions, init_from=init_from,
+    )  # fmt: skip
     print(*written, sep="\n")
 
 
@@ -89,14 +100,23 @@ def extract(dataset: DatasetArgument, profile: ProfileOption = "lite") -> None:
 
 @app.command()
 def train(
-    model: Annotated[str, typer.Argument(help="toms or nic.")],
+    model: Annotated[str, typer.Argument(help="toms, nic or rtt-gan.")],
     out: Annotated[Path, typer.Option(help="A new folder for the checkpoint.")],
     dataset: DatasetOption = "scenes",
     profile: ProfileOption = "lite",
     seed: int = 0,
+    setting: Annotated[
+        str | None, typer.Option(help="RTT-GAN: fully (the default), semi or semi+fully.")
+    ] = None,
+    corpus: CorpusOption = None,
+    captions: CaptionsOption = None,
+    init_from: InitOption = None,
 ) -> None:
     """Train one model, and keep its best epoch."""
-    trained = paragen_lite.train(model, dataset, out, profile=profile, seed=seed)
+    trained = paragen_lite.train(
+        model, dataset, out, profile=profile, seed=seed,
+        setting=setting, corpus=corpus, captions=captions, init_from=init_from,
+    )  # fmt: skip
     best = max(epoch["validation"] for epoch in trained.about["history"])
     print(f"{out}: validation CIDEr {best:.4f}")
 

@@ -75,20 +75,54 @@ def beam_search(
 
 
 def without_repeats(
-    step: Step, state: State, free: Bool[Tensor, "vocabulary"]
+    step: Step, state: State, free: Bool[Tensor, "vocabulary"], full_stop: int = END
 ) -> tuple[Step, State]:
     """The same model, but only the `free` words may come twice in a sentence."""
 
     def careful_step(words: Tensor, state: State) -> tuple[Tensor, State]:
-        used = state[-1].scatter(1, words[:, None], True) & ~free
+        used = state[-1].scatter(1, words[:, None], True) & ~free & (words != full_stop)[:, None]
         logits, moved = step(words, state[:-1])
         return logits.masked_fill(used, -torch.inf), (*moved, used)
 
     return careful_step, (*state, free.new_zeros(len(state[0]), len(free)))
 
 
+def without_repeated_trigrams(
+    step: Step, state: State, earlier: Int[Tensor, "rows words"]
+) -> tuple[Step, State]:
+    """The same model, but it cannot finish a run of three words that the row has used before.
+
+    `earlier` is what each row said before this sentence. No run reaches across a marker.
+    """
+
+    def careful_step(words: Tensor, state: State) -> tuple[Tensor, State]:
+        said = torch.cat([state[-1], words[:, None]], 1)
+        runs = said.unfold(1, 3, 1)
+        again = (runs[..., :2] == said[:, None, -2:]).all(2) & (runs > END).all(2)
+        logits, moved = step(words, state[:-1])
+        # The other runs ban PAD, which is never written anyway.
+        return logits.scatter(1, runs[..., 2] * again, -torch.inf), (*moved, said)
+
+    return careful_step, (*state, torch.nn.functional.pad(earlier, (2, 0), value=PAD))
+
+
+@torch.no_grad()
 def greedy(step: Step, state: State, max_words: int = MAX_WORDS) -> Int[Tensor, "batch steps"]:
-    return beam_search(step, state, BeamSettings(width=1, max_words=max_words))[0][:, 0]
+    """What a beam of width 1 finds, without a beam's bookkeeping."""
+    words = [torch.full((len(state[0]),), START, device=state[0].device)]
+    ended = words[0] == END
+    for position in range(max_words + 1):
+        logits, state = step(words[-1], state)
+        words.append(_next_log_probs(logits, position, max_words).argmax(1).masked_fill(ended, PAD))
+        if (ended := ended | (words[-1] == END)).all():
+            break
+    return torch.stack(words[1:], 1)
+
+
+def best_sentence(step: Step, state: State, settings: BeamSettings) -> Int[Tensor, "batch steps"]:
+    if settings.width == 1:
+        return greedy(step, state, settings.max_words)
+    return beam_search(step, state, settings)[0][:, 0]
 
 
 @torch.no_grad()

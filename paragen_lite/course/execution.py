@@ -32,15 +32,23 @@ class _OwnInterpreter(AsyncKernelManager):
 
 
 def execute_lesson(
-    source: Path, parameters: Mapping[str, object], scratch: Path, failures: Path
+    source: Path,
+    parameters: Mapping[str, object],
+    scratch: Path,
+    failures: Path,
+    optional: Mapping[str, object],
 ) -> NotebookNode:
-    """Run a lesson's .py. If a cell fails, the notebook so far is kept in `failures`."""
+    """Run a lesson's .py. If a cell fails, the notebook so far is kept in `failures`.
+
+    The `optional` parameters go only to a lesson that has them.
+    """
     prepared, executed = scratch / "prepared.ipynb", scratch / f"{source.stem}.ipynb"
     notebook = jupytext.read(source)
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
     nbformat.write(notebook, prepared)
     # papermill itself only warns, and would run the lesson on its defaults.
-    if unknown := set(parameters) - set(papermill.inspect_notebook(prepared)):
+    declared = set(papermill.inspect_notebook(prepared))
+    if unknown := set(parameters) - declared:
         raise UserError(
             f"{source} has no parameter {', '.join(sorted(unknown))}. "
             'Give it a default in the cell that is tagged "parameters".'
@@ -50,7 +58,7 @@ def execute_lesson(
         return papermill.execute_notebook(
             prepared,
             executed,
-            dict(parameters),
+            {**parameters, **{name: optional[name] for name in optional if name in declared}},
             kernel_manager_class=_OwnInterpreter,
             progress_bar={"desc": source.stem, "unit": "cell", "mininterval": 1},
             stderr_file=sys.stderr,

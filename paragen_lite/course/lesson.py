@@ -61,10 +61,11 @@ class Lesson:
         if self._figures and (self.data.drawn or not scenes_only):
             table.round(3).to_csv(self._figures / f"{name}.csv", index=False, lineterminator="\n")
 
-    def committed(self, name: str) -> pd.DataFrame:
-        """A table of the Flickr8k run. During that run itself, it is the one just written."""
-        own = self._figures if self.data.name == _REAL else None
-        path = (own or course_folder() / "figures" / _REAL) / f"{name}.csv"
+    def committed(self, name: str, dataset: str = _REAL) -> pd.DataFrame:
+        """A table of a run on photos. During that run itself, it is the one just written."""
+        path = course_folder() / "figures" / dataset / f"{name}.csv"
+        if self._figures and self.data.name == dataset and (self._figures / path.name).exists():
+            path = self._figures / path.name
         # "nan" and "null" can be words.
         return pd.read_csv(path, keep_default_na=False, na_values=[""])
 

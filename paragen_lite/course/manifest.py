@@ -55,7 +55,7 @@ def record_lesson(
     """Each lesson has its own entry, since a later run may repeat only some of them."""
     path = folder / "manifest.json"
     lessons = read_json(path).get("lessons", {}) if path.exists() else {}
-    own = {key: run[key] for key in ("command", "data_digest")}
+    own = {key: run[key] for key in ("command", "data_digest", "inputs")}
     lessons[lesson] = own | {"minutes": round(minutes, 1), "files": files}
     total = round(sum(entry["minutes"] for entry in lessons.values()), 1)
     with atomic(path) as scratch:

@@ -43,7 +43,9 @@ class Destination:
     committed: bool  # the notebooks are those in the repository
 
 
-def choose_destination(dataset: str, profile: str, seeds: int, out: Path | None) -> Destination:
+def choose_destination(
+    dataset: str, profile: str, seeds: int, out: Path | None, own_inputs: bool = False
+) -> Destination:
     """Only the default run replaces the committed notebooks and figures/scenes."""
     root = _own_copy() or Path.cwd()
     if out is not None:
@@ -52,6 +54,7 @@ def choose_destination(dataset: str, profile: str, seeds: int, out: Path | None)
             raise UserError("The smoke profile never writes to figures/. Choose another --out.")
         return Destination(out, out / "notebooks", out / "notebooks" / "failed", committed=False)
     name = f"{dataset}-study" if dataset == SCENES and seeds > 1 else dataset
+    name = f"{name}-own" if dataset == SCENES and own_inputs else name
     name = name if profile == "lite" else f"{name}-{profile}"
     ignored = root / "runs" / name
     committed = name == SCENES and _own_copy() is not None

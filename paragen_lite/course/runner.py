@@ -4,19 +4,20 @@ import os
 import shlex
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from paragen_lite.cache import FRESH_VARIABLE, atomic
+from paragen_lite.cache import FRESH_VARIABLE, atomic, digest
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
 from paragen_lite.course.manifest import describe_run, record_lesson
 from paragen_lite.course.places import choose_destination, find_lessons
 from paragen_lite.data.drawn import SCENES
-from paragen_lite.data.records import SPLITS
+from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import load_for_profile
+from paragen_lite.experiments.rtt_material import Material
 
 
 def run(
@@ -27,10 +28,14 @@ def run(
     seeds: int | None = None,
     out: str | Path | None = None,
     fresh: bool = False,
+    corpus: str | Path | None = None,
+    captions: str | Path | None = None,
+    init_from: str | Path | None = None,
 ) -> list[Path]:
     """Execute the lessons (all, if none is named), and return the executed notebooks' paths.
 
-    `seeds` defaults to one on the drawn scenes and three on real data.
+    `seeds` defaults to one on the drawn scenes and three on real data. The last three are for
+    the lessons on RTT-GAN, and mean what they do to `train`.
     """
     sources = find_lessons([str(lesson) for lesson in lessons])
     if seeds is not None and seeds < 1:
@@ -38,15 +43,19 @@ def run(
     data = load_for_profile(dataset, profile)
     for split in SPLITS:  # refused now, not an hour into the run
         data.split(split)
+    named_inputs = {"corpus": corpus, "captions": captions, "init_from": init_from}
+    inputs = {name: str(path) for name, path in named_inputs.items() if path}
+    digests = _checked(data, profile, inputs) if inputs else {}
     seeds = seeds or (1 if data.drawn or profile == "smoke" else 3)
-    goal = choose_destination(data.name, profile, seeds, Path(out) if out else None)
+    goal = choose_destination(data.name, profile, seeds, Path(out) if out else None, bool(inputs))
     goal.figures.mkdir(parents=True, exist_ok=True)
 
-    # The manifest is committed, so it names the data set but not the folder that holds it.
-    named = SCENES if data.drawn else f"PATH/{Path(dataset).resolve().name}"
-    flags = ["--dataset", named, "--profile", profile, "--seeds", str(seeds), *["--fresh"] * fresh]
+    flags = ["--dataset", _public(dataset), "--profile", profile, "--seeds", str(seeds)]
+    for name, path in inputs.items():
+        flags += [f"--{name.replace('_', '-')}", _public(path)]
+    flags += ["--fresh"] * fresh
     command = shlex.join(["paragen-lite", "run", *(path.name[:2] for path in sources), *flags])
-    about = describe_run(command, profile, seeds, data)
+    about = describe_run(command, profile, seeds, data) | {"inputs": digests}
 
     written = []
     with _ignoring_finished_work(fresh):
@@ -57,7 +66,7 @@ def run(
                 staged.mkdir()
                 given = {"dataset": str(dataset), "profile": profile, "seeds": seeds}
                 notebook = execute_lesson(
-                    source, given | {"figures": str(staged)}, Path(scratch), goal.failures
+                    source, given | {"figures": str(staged)}, Path(scratch), goal.failures, inputs
                 )
                 files = _publish(staged, goal.figures)
             written.append(goal.notebooks / f"{source.stem}.ipynb")
@@ -66,6 +75,22 @@ def run(
                 goal.figures, about, source.stem, (time.monotonic() - started) / 60, files
             )
     return written
+
+
+def _checked(data: Dataset, profile: str, inputs: Mapping[str, str]) -> dict[str, str]:
+    """A digest of each further input. A fault in one is refused now, before the first lesson."""
+    material = Material(data, profile, **inputs)
+    contents = {
+        "corpus": material.corpus and [example.paragraphs for example in material.corpus.examples],
+        "captions": material.captions.text_digest,
+        "init_from": material.start and material.start.about,
+    }
+    return {name: digest(contents[name]) for name in inputs}
+
+
+def _public(source: str | Path) -> str:
+    """The manifest is committed, so it names a data set but not the folder that holds it."""
+    return SCENES if source == SCENES else f"PATH/{Path(source).resolve().name}"
 
 
 def _publish(staged: Path, figures: Path) -> list[str]:

@@ -1,5 +1,6 @@
 """The drawn scenes as a data set."""
 
+from dataclasses import replace
 from random import Random
 
 from paragen_lite.data.records import Dataset, Example
@@ -16,8 +17,15 @@ def drawn_scenes(train: int = 2000, val: int = 200, test: int = 400) -> Dataset:
     return Dataset(SCENES, tuple(examples))
 
 
-def _example(split: str, number: int) -> Example:
-    name = f"{split}-{number:04}"
+def captioned_scenes(train: int, val: int) -> Dataset:
+    """Other scenes, with captions and no paragraph: to the scenes what COCO is to Stanford's."""
+    sizes = {"train": train, "val": val}
+    examples = (_example(s, n, "captioned-") for s, size in sizes.items() for n in range(size))
+    return Dataset("captioned scenes", tuple(replace(e, paragraphs=()) for e in examples))
+
+
+def _example(split: str, number: int, prefix: str = "") -> Example:
+    name = f"{prefix}{split}-{number:04}"
     random = Random(name)
     scene = invent_scene(random, avoid=UNSEEN if split == "train" else frozenset())
     writer = Writer(scene, random)

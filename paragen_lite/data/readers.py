@@ -27,7 +27,7 @@ def read_dataset(source: str | Path = SCENES, *, need_photos: bool = True) -> Da
     path = Path(source).expanduser()
     if not path.exists():
         raise UserError(f"{path} does not exist. Give '{SCENES}', a folder or an annotation file.")
-    file = _annotation_file(path) if path.is_dir() else path
+    file = annotation_file(path) if path.is_dir() else path
     folder = file.absolute().parent
     root = folder.parent if folder.name.lower() in _ANNOTATION_FOLDERS else folder
     if file.suffix.lower() == ".json":
@@ -43,7 +43,7 @@ def read_dataset(source: str | Path = SCENES, *, need_photos: bool = True) -> Da
     return assemble(name, rows, PhotoFolder(root) if need_photos else None)
 
 
-def _annotation_file(folder: Path) -> Path:
+def annotation_file(folder: Path) -> Path:
     files = sorted(folder.glob("[!.]*"))
     files += [f for sub in files if sub.name.lower() in _ANNOTATION_FOLDERS for f in sub.glob("*")]
     for patterns in _ANNOTATION_FILES:

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from paragen_lite.data.files import read_text
@@ -23,9 +23,9 @@ SPLIT_NAMES = {
 HEADER_WITHIN_LINES = 30
 
 
-def table_rows(path: Path) -> Iterator[Row]:
+def table_rows(path: Path, needed: Sequence[str] = ("image", "text")) -> Iterator[Row]:
     lines = io.StringIO(read_text(path)).readlines()
-    start, separator, header = _find_header(path, lines)
+    start, separator, header = _find_header(path, lines, needed)
     column = {role: _find_column(header, role, f"{path}, line {start + 1}") for role in COLUMNS}
     for number, cells in _records(path, lines, start + 1, separator):
         where = f"{path}, line {number}"
@@ -39,7 +39,7 @@ def table_rows(path: Path) -> Iterator[Row]:
                 f"{where}: '{value['split']}' is not a split. Write train, val or test, and put "
                 f"double quotes around a text that holds {separator!r}."
             )
-        yield Row(where, value["image"], value["text"], split)
+        yield Row(where, value.get("image", ""), value["text"], split)
 
 
 def _names(cells: list[str]) -> list[str]:
@@ -50,16 +50,17 @@ def _without_empty_end(cells: list[str]) -> list[str]:
     return cells[: max((at + 1 for at, cell in enumerate(cells) if cell.strip()), default=0)]
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
-    """The header is the first line that names both needed columns; it also shows the separator."""
+def _find_header(path: Path, lines: list[str], needed: Sequence[str]) -> tuple[int, str, list[str]]:
+    """The header is the first line that names the needed columns; it also shows the separator."""
     for number, line in enumerate(lines[:HEADER_WITHIN_LINES]):
         for separator in ",;\t|":
             header = _names(next(csv.reader([line[:10_000]], delimiter=separator), []))
-            if all(set(header) & set(COLUMNS[role]) for role in ("image", "text")):
-                return number, separator, header
+            if all(set(header) & set(COLUMNS[role]) for role in needed):
+                # In a lone column, a comma separates nothing.
+                return number, separator if len(header) > 1 else "\x1f", header
     raise UserError(
         f"{path} has no header in its first {HEADER_WITHIN_LINES} lines. "
-        "Begin it with the line: image,text,split"
+        f"Begin it with the line: {','.join(needed)}{',split' * ('image' in needed)}"
     )
 
 

@@ -18,9 +18,13 @@ class Vocabulary:
     @classmethod
     def build(cls, sentences: Iterable[str], least_count: int = 5) -> "Vocabulary":
         """The words that occur at least `least_count` times, commonest first."""
+        return cls(MARKERS).extended(sentences, least_count)
+
+    def extended(self, sentences: Iterable[str], least_count: int) -> "Vocabulary":
+        """With the new words of these sentences at its end, so that no word's number changes."""
         counts = Counter(word for sentence in sentences for word in split_words(sentence))
-        kept = [word for word, count in counts.items() if count >= least_count]
-        return cls([*MARKERS, *sorted(kept, key=lambda word: (-counts[word], word))])
+        new = [w for w, count in counts.items() if count >= least_count and w not in self.ids]
+        return Vocabulary([*self.words, *sorted(new, key=lambda word: (-counts[word], word))])
 
     def __len__(self) -> int:
         return len(self.words)

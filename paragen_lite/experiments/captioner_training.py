@@ -1,6 +1,7 @@
 """One training run of NIC or TOMS, from a data set's regions to a checkpoint."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.toms.model import Toms
 from paragen_lite.toms.nic import Nic
 from paragen_lite.training.checkpoints import save_checkpoint
-from paragen_lite.training.loop import TrainSettings, fit
+from paragen_lite.training.loop import History, TrainSettings, fit
 
 _VALIDATION_SENTENCES = 3
 
@@ -38,6 +39,7 @@ class CaptionerRun:
     topic_shares: Float[Tensor, "sentences topics"] | None
     training: TrainSettings
     seed: int
+    about: Mapping[str, object]  # what else a checkpoint needs to be used
 
     def train_into(self, folder: Path) -> None:
         data, started = self.data, time.monotonic()
@@ -58,18 +60,19 @@ class CaptionerRun:
             topics = [] if self.topic_shares is None else [self.topic_shares[rows]]
             return model.losses(*batch, *topics)
 
+        def save(model: Nic | Toms, history: History) -> None:
+            about = {
+                "model": self.name,
+                "blueprint": self.blueprint.to_json(),
+                "training": asdict(self.training) | {"seed": self.seed},
+                "history": history,
+                "minutes": round((time.monotonic() - started) / 60, 1),
+            }
+            if history:
+                save_checkpoint(folder, model, about | dict(self.about))
+
         label = f"{self.name}, seed {self.seed}"
-        model, history = fit(
-            build, lengths, losses, self._validate, self.training, self.seed, label
-        )
-        about = {
-            "model": self.name,
-            "blueprint": self.blueprint.to_json(),
-            "training": asdict(self.training) | {"seed": self.seed},
-            "history": history,
-            "minutes": round((time.monotonic() - started) / 60, 1),
-        }
-        save_checkpoint(folder, model, about)
+        fit(build, lengths, losses, self._validate, self.training, self.seed, label, keep=save)
 
     def _validate(self, model: Nic | Toms) -> float:
         """CIDEr of sentences that the model writes freely, never of teacher-forced ones."""

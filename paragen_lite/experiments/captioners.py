@@ -5,27 +5,25 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
-from joblib import Parallel, cpu_count, delayed
 
 from paragen_lite import decoding
-from paragen_lite.cache import cached, digest, is_cached
+from paragen_lite.cache import digest
 from paragen_lite.data import batches, text
 from paragen_lite.data.records import Dataset
 from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.errors import UserError
 from paragen_lite.experiments import captioner_training
 from paragen_lite.experiments.captioner_training import CaptionerRun, TrainingData
-from paragen_lite.experiments.extractors import extract
-from paragen_lite.experiments.profiles import Profile, choose_profile, load_for_profile
+from paragen_lite.experiments.profiles import Profile
+from paragen_lite.experiments.runs import finish
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.toms import captioner, inference, lstm, model, nic, topic_embedding
 from paragen_lite.toms.captioner import Blueprint, Captioner
 from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.topics import Topics, fit_topics
 from paragen_lite.training import loop
-from paragen_lite.training.checkpoints import ABOUT, read_checkpoint, save_checkpoint
+from paragen_lite.training.checkpoints import read_checkpoint
 
-MODELS = ("nic", "toms")
 _VALIDATION_PICTURES = 300  # for the choice of epoch only
 _SHARED_CODE = (captioner_training, captioner, inference, lstm, loop, decoding, batches, text)
 _OWN_CODE = {"nic": (nic,), "toms": (model, topic_embedding)}
@@ -50,6 +48,7 @@ def trained_captioners(
     """A captioner for each name and seed. The seeds share one set of LDA topics."""
     vocabulary = training_vocabulary(regions.dataset, profile)
     data = _training_data(regions, vocabulary)
+    about = {"writing": asdict(profile.writing), "extractor": dict(regions.extractor.settings)}
     runs = {}
     for name in names:
         blueprint, shares = Blueprint(data.features.size(1), vocabulary, profile.lstm), None
@@ -63,20 +62,11 @@ def trained_captioners(
                 *(regions.data_digest, regions.extractor.settings, _VALIDATION_PICTURES),
                 *(blueprint.to_json(), profile.training, seed, *_SHARED_CODE, *_OWN_CODE[name]),
             )
-            runs[key] = CaptionerRun(name, blueprint, data, shares, profile.training, seed)
+            runs[key] = CaptionerRun(name, blueprint, data, shares, profile.training, seed, about)
 
-    waiting = [key for key in runs if not is_cached("runs", key)]
-    workers = min(len(waiting), cpu_count() // (profile.training.threads or cpu_count()))
-    if workers > 1:
-        jobs = (delayed(cached)("runs", key, runs[key].train_into) for key in waiting)
-        Parallel(workers, max_nbytes=None)(jobs)
+    folders = finish({key: run.train_into for key, run in runs.items()}, profile.training.threads)
     return {
-        (run.name, run.seed): _open(
-            cached("runs", key, run.train_into),
-            writing=asdict(profile.writing),
-            extractor=dict(regions.extractor.settings),
-            run=key,
-        )
+        (run.name, run.seed): open_captioner(folders[key], **about, run=key)
         for key, run in runs.items()
     }
 
@@ -93,36 +83,7 @@ def _training_data(regions: RegionSet, vocabulary: Vocabulary) -> TrainingData:
     )
 
 
-def train(
-    model: str, dataset: str | Path, out: str | Path, *, profile: str = "lite", seed: int = 0
-) -> Captioner:
-    """Train "toms" or "nic", and write its best epoch to the new folder `out`."""
-    name, out = model.lower(), Path(out).absolute()
-    if name not in MODELS:
-        raise UserError(f"There is no model '{model}'. Choose from {', '.join(MODELS)}.")
-    if out.exists() and not (out / ABOUT).exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out} is in use. Name a new or empty folder.")
-    data = load_for_profile(dataset, profile)
-    for split in ("train", "val"):  # refused now, not after the extraction
-        data.split(split)
-    regions = extract(data, profile=profile)
-    settings = choose_profile(profile, regions.dataset)
-    trained = trained_captioners(regions, settings, [name], [seed])[name, seed]
-    if (out / ABOUT).exists() and load_captioner(out).about.get("run") != trained.about["run"]:
-        raise UserError(
-            f"{out} holds another run. Repeat the command with a new folder: "
-            "this run is cached, and will not be trained again."
-        )
-    save_checkpoint(out, trained.model, trained.about)
-    return trained
-
-
-def load_captioner(folder: str | Path) -> Captioner:
-    """Open a folder that `train` wrote."""
-    return _open(Path(folder))
-
-
-def _open(folder: Path, **additions: object) -> Captioner:
+def open_captioner(folder: Path, **additions: object) -> Captioner:
     about, weights = read_checkpoint(folder)
     about |= additions
     try:

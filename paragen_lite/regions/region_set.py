@@ -52,6 +52,10 @@ class RegionSet:
         """Of the texts, the splits and the pictures' content."""
         return digest(self.dataset.text_digest, self._keys)
 
+    def keys(self, examples: Sequence[Example]) -> list[str]:
+        """Under which the store has these pictures."""
+        return [self._keys[example.id] for example in examples]
+
     def __getitem__(self, example: Example) -> Regions:
         return self.store[self._keys[example.id]]
 
@@ -72,7 +76,11 @@ class RegionSet:
 
     @cached_property
     def bank(self) -> PhraseBank:
-        phrases = mine_phrases(self.dataset.split("train"))
+        return self.bank_with(())
+
+    def bank_with(self, corpus: Sequence[Example]) -> PhraseBank:
+        """Mined from the training texts, and from these paragraphs of other pictures."""
+        phrases = mine_phrases([*self.dataset.split("train"), *corpus])
         if not phrases:
             raise UserError(
                 f"No noun phrase is used of {LEAST_PICTURES} training pictures of "

@@ -20,6 +20,7 @@ from paragen_lite.errors import UserError
 
 FORMAT_VERSION = 1
 MAX_REGIONS = 50
+_OPEN_SHARDS = 128  # each holds a file descriptor, of which macOS allows 256
 
 
 @dataclass(frozen=True)
@@ -34,8 +35,7 @@ class Regions:
 class RegionStore:
     def __init__(self, settings: Mapping[str, object]) -> None:
         self.folder = cache_folder() / "regions" / digest(settings)
-        # Each open shard holds a file descriptor, of which macOS allows 256.
-        self._open = lru_cache(maxsize=128)(_map_shard)
+        self._open = lru_cache(_OPEN_SHARDS)(_map_shard)
         self._rows: dict[str, tuple[Path, int]] = {}
         about = self.folder / "store.json"
         if not about.exists():
@@ -44,6 +44,13 @@ class RegionStore:
         if json.loads(about.read_bytes())["format"] > FORMAT_VERSION:
             raise UserError(f"{self.folder} was written by a newer paragen-lite. Upgrade it.")
         self.refresh()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A worker process maps the shards for itself."""
+        return {"folder": self.folder, "_rows": self._rows}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _open=lru_cache(_OPEN_SHARDS)(_map_shard))
 
     def refresh(self) -> None:
         """Take note of the shards on disk, also those that another process wrote."""
@@ -83,6 +90,6 @@ class RegionStore:
 
 def _map_shard(shard: Path) -> np.ndarray:
     try:
-        return np.load(shard, mmap_mode="r")
+        return np.asarray(np.load(shard, mmap_mode="r"))  # a plain view is quicker to index
     except (ValueError, EOFError) as error:
         raise UserError(f"{shard} is damaged. Delete it, and extract again.") from error

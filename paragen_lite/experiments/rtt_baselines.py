@@ -1,0 +1,65 @@
+"""Paragraphs to compare with that need no training of their own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+from torch.nn.functional import normalize
+
+from paragen_lite.data.records import Example
+from paragen_lite.data.text import split_words
+from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.rtt_gan.baselines import CONCAT_SENTENCES, sentence_concat
+from paragen_lite.rtt_gan.generator import Paragraphs
+from paragen_lite.rtt_gan.inputs import PhrasedRegions
+from paragen_lite.rtt_gan.writer import ParagraphWriter, write_in_batches
+
+TYPICAL, NEAREST = "Typical paragraph", "Nearest photo's paragraph"
+_CANDIDATES = 2000
+_CIDER_SIGMA = 6.0
+
+
+def typical_paragraph(paragraphs: Sequence[str]) -> str:
+    """The one that is most like the others, by CIDEr's measure: rare n-grams, and equal length."""
+    texts = paragraphs[:_CANDIDATES]
+    lengths = np.array([len(split_words(text)) for text in texts])
+    likeness = np.zeros((len(texts), len(texts)))
+    for n in range(1, min(4, lengths.max()) + 1):
+        counter = TfidfVectorizer(tokenizer=split_words, token_pattern=None, ngram_range=(n, n))
+        counter.fit(texts)
+        counter.idf_ = counter.idf_ - 1  # CIDEr gives no weight to what every text has
+        vectors = counter.transform(texts)
+        likeness += (vectors @ vectors.T).toarray()
+    likeness *= np.exp(-((lengths[:, None] - lengths) ** 2) / (2 * _CIDER_SIGMA**2))
+    np.fill_diagonal(likeness, 0)
+    return texts[int(likeness.sum(1).argmax())]
+
+
+def simple_baselines(material: Material, examples: Sequence[Example]) -> dict[str, list[str]]:
+    """The same typical paragraph for every picture, and that of the nearest training picture."""
+    train, regions = material.split("train"), material.regions
+    known, asked = (normalize(regions.whole_pictures(part)) for part in (train, examples))
+    nearest = [int((known @ picture).argmax()) for picture in asked]
+    return {
+        TYPICAL: [typical_paragraph([p for e in train for p in e.paragraphs])] * len(examples),
+        NEAREST: [train[number].paragraphs[0] for number in nearest],
+    }
+
+
+def concatenated(
+    captioner: ParagraphWriter, regions: RegionSet, examples: Sequence[Example], seed: int
+) -> list[list[str]]:
+    """Sentence-Concat with trigram blocking, from a generator that has learned captions only."""
+    settings = replace(captioner.writing, block_trigrams=True)
+    seeded = torch.Generator().manual_seed(seed)
+
+    def write(batch: PhrasedRegions) -> Paragraphs:
+        shape = len(batch.features), CONCAT_SENTENCES - 1, settings.beam.max_words + 1
+        dice = torch.rand(shape, generator=seeded)
+        return sentence_concat(captioner.model.hierarchy, batch, settings, dice)
+
+    read = captioner.reader(regions)
+    return write_in_batches(write, read, regions.keys(examples), captioner.vocabulary)

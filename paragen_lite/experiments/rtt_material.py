@@ -1,0 +1,190 @@
+"""What the paragraph models learn from: paired pictures, captioned pictures, and a corpus."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from paragen_lite.data.corpus import Corpus, read_corpus
+from paragen_lite.data.drawn import captioned_scenes
+from paragen_lite.data.records import Dataset, Example
+from paragen_lite.data.text import join_words, split_sentences, split_words
+from paragen_lite.errors import UserError
+from paragen_lite.experiments.extractors import extract
+from paragen_lite.experiments.profiles import load_for_profile
+from paragen_lite.experiments.rtt_profiles import choose_rtt_profile
+from paragen_lite.experiments.rtt_training import Pair
+from paragen_lite.experiments.writers import open_writer
+from paragen_lite.regions.phrases import PhraseBank, noun_phrases
+from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.rtt_gan.writer import check_extractor
+
+_SMOKE_PARAGRAPHS, _SMOKE_PAIRS = 64, 8
+_PHOTOS_A_PARAGRAPH = 2
+
+log = logging.getLogger(__name__)
+
+
+def as_paragraphs(example: Example) -> Example:
+    """A picture with no paragraph gets one of its captions, joined."""
+    if example.paragraphs:
+        return example
+    joined = " ".join(join_words(split_words(caption)) for caption in example.captions)
+    return replace(example, paragraphs=(joined,))
+
+
+def as_captions(example: Example) -> tuple[str, ...]:
+    """A picture with no caption has the first sentence of each of its paragraphs."""
+    return example.captions or tuple(split_sentences(p)[0] for p in example.paragraphs)
+
+
+class Material:
+    """Every file is read and checked at once. Regions are extracted when they are first needed."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        profile: str,
+        corpus: str | Path | None = None,
+        captions: str | Path | None = None,
+        init_from: str | Path | None = None,
+    ) -> None:
+        self.dataset, self.profile = dataset, profile
+        self.corpus: Corpus | None = read_corpus(corpus).without(dataset) if corpus else None
+        if self.corpus and profile == "smoke":
+            pairs = self.corpus.pairs
+            pairs = pairs and replace(pairs, examples=pairs.examples[:_SMOKE_PAIRS])
+            examples = self.corpus.examples[:_SMOKE_PARAGRAPHS]
+            self.corpus = replace(self.corpus, examples=examples, pairs=pairs)
+        self.captions = dataset
+        if captions:
+            self.captions = load_for_profile(captions, profile)
+        elif dataset.drawn:
+            self.captions = captioned_scenes(dataset.sizes["train"], dataset.sizes["val"])
+        if self.captions.drawn != dataset.drawn:
+            raise UserError(
+                f"{dataset.name} and {self.captions.name} must both be photos, or both drawn "
+                "scenes. Give other --captions."
+            )
+        for data in (dataset, self.captions):
+            for split in ("train", "val"):
+                data.split(split)
+        self.init_from = Path(init_from).expanduser().absolute() if init_from else None
+        self.start = open_writer(self.init_from) if self.init_from else None
+        paragraphs = sum(len(as_paragraphs(e).paragraphs) for e in dataset.split("train"))
+        self.pretrains = self.corpus is not None and len(self.corpus.examples) > paragraphs
+        captioned = sum(len(as_captions(e)) for e in self.captions.split("train"))
+        self.settings = choose_rtt_profile(
+            profile, dataset.drawn, paragraphs, captioned, self.pretrains or bool(init_from)
+        )
+        if self.start and self.start.model.blueprint.generator != self.settings.generator:
+            raise UserError(
+                f"{init_from} has other layers than the {profile} profile gives {dataset.name}. "
+                "Start from a model of the same profile and the same kind of pictures."
+            )
+
+    @property
+    def joined(self) -> bool:
+        """The data set has no paragraphs, so its captions are joined into some."""
+        return not any(example.paragraphs for example in self.dataset.examples)
+
+    @cached_property
+    def regions(self) -> RegionSet:
+        regions = extract(self.dataset, profile=self.profile)
+        if self.start:
+            check_extractor(self.start.about, regions, str(self.init_from))
+        return regions
+
+    @cached_property
+    def captioned(self) -> RegionSet:
+        if self.captions is self.dataset:
+            return self.regions
+        captioned = RegionSet(self.captions, self.regions.extractor)
+        self.regions.store.refresh()  # one view of the store then serves both
+        return captioned
+
+    @cached_property
+    def corpus_pairs(self) -> RegionSet | None:
+        if self.dataset.drawn or not self.corpus or not self.corpus.pairs:
+            return None
+        return RegionSet(self.corpus.pairs, self.regions.extractor)
+
+    def split(self, name: str) -> list[Example]:
+        return [as_paragraphs(example) for example in self.regions.dataset.split(name)]
+
+    @cached_property
+    def paragraph_pairs(self) -> list[Pair]:
+        train = self.split("train")
+        return [
+            Pair(key, split_sentences(paragraph), whole=True)
+            for key, example in zip(self.regions.keys(train), train, strict=True)
+            for paragraph in example.paragraphs
+        ]
+
+    @cached_property
+    def captioned_pictures(self) -> list[Example]:
+        """The captioned training pictures, but none that the data set keeps for scoring."""
+        held = [example for example in self.regions.dataset.examples if example.split != "train"]
+        scored, train = set(self.regions.keys(held)), self.captioned.dataset.split("train")
+        keys = self.captioned.keys(train)
+        return [example for example, key in zip(train, keys, strict=True) if key not in scored]
+
+    @cached_property
+    def caption_pairs(self) -> list[Pair]:
+        train = self.captioned_pictures
+        return [
+            Pair(key, [caption], whole=False)
+            for key, example in zip(self.captioned.keys(train), train, strict=True)
+            for caption in as_captions(example)
+        ]
+
+    @cached_property
+    def unpaired(self) -> list[Sequence[str]]:
+        """The corpus, or else the training paragraphs without their pictures, as in the paper."""
+        if not self.corpus:
+            return [pair.sentences for pair in self.paragraph_pairs]
+        return [split_sentences(example.paragraphs[0]) for example in self.corpus.examples]
+
+    @cached_property
+    def bank(self) -> PhraseBank:
+        return self.regions.bank_with(
+            self.corpus.examples if self.corpus and self.pretrains else ()
+        )
+
+    @cached_property
+    def borrowed_pairs(self) -> list[Pair]:
+        """Each paragraph of the corpus, with the training pictures that show its phrases best."""
+        train, bank = self.split("train"), self.bank
+        likeness = torch.stack([bank.likeness(self.regions[e].features).amax(0) for e in train])
+        # Some pictures are a little like every phrase, and some phrases like every picture.
+        likeness = likeness - likeness.mean(1, keepdim=True)
+        likeness = likeness - likeness.mean(0)
+        keys, places = self.regions.keys(train), {p: n for n, p in enumerate(bank.phrases)}
+        pairs = []
+        for sentences in self.unpaired:
+            named = sorted({places[p] for s in sentences for p in noun_phrases(s) if p in places})
+            best = likeness[:, named].sum(1).argsort(descending=True, stable=True)
+            pairs += [Pair(keys[n], sentences, True) for n in best[:_PHOTOS_A_PARAGRAPH] if named]
+        return pairs
+
+    def describe(self) -> list[str]:
+        """What stands for what, in words for the user."""
+        own = "joined captions" if self.joined else "paragraphs"
+        captioned = any(example.captions for example in self.captions.examples)
+        corpus = f"the training {own}, without their pictures"
+        if self.corpus:
+            corpus = f"{len(self.corpus.examples)} paragraphs of {self.corpus.name}"
+        return [
+            f"pairs: the {own} of {self.dataset.name}",
+            f"captions: {'those' if captioned else 'the first sentences'} of {self.captions.name}",
+            f"corpus: {corpus}",
+            *(self.corpus.notes if self.corpus else ()),
+            *["pre-training: the corpus, with borrowed pictures"] * self.pretrains,
+        ]
+
+    def announce(self) -> None:
+        for line in self.describe():
+            log.warning("%s", line)

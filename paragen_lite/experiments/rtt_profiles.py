@@ -1,0 +1,125 @@
+"""Sizes, budgets and recipes of the paragraph models, for each profile."""
+
+from dataclasses import dataclass, replace
+
+from paragen_lite.decoding import BeamSettings
+from paragen_lite.experiments.profiles import check_profile
+from paragen_lite.rtt_gan.adversarial import Recipe
+from paragen_lite.rtt_gan.critics import CriticSettings
+from paragen_lite.rtt_gan.inference import ParagraphSettings
+from paragen_lite.rtt_gan.settings import GeneratorSettings
+from paragen_lite.training.loop import TrainSettings
+
+PAPER_RECIPE = Recipe()
+PAPER_RATE = 1e-4
+OUR_RECIPE = Recipe(
+    weight=20.0,
+    sentence_weight=0.3,
+    critic_steps=2,
+    head_start=150,
+    critic_rate=1e-2,
+    clip=None,
+    penalty=10.0,
+    every_word=True,
+    spoiled=True,
+    moves=("planner.", "word_rnn.fatigue."),
+)
+
+
+@dataclass(frozen=True)
+class RttProfile:
+    """A model learns from its texts alone first, and then goes on against the critics."""
+
+    generator: GeneratorSettings
+    critics: CriticSettings
+    recipe: Recipe
+    least_word_count: int
+    borrowed: TrainSettings | None  # on a corpus, where there are few pairs
+    paragraphs: TrainSettings | None
+    enlarged: TrainSettings | None  # on the pairs and the paragraphs that Semi wrote
+    captions: TrainSettings | None
+    contest: TrainSettings  # a variant without critics takes these steps too
+    writing: ParagraphSettings
+    semi_beam: BeamSettings
+    semi_paragraphs: int | None  # how many Semi writes for Semi + Fully, at most
+
+
+_SCENES = RttProfile(
+    GeneratorSettings(
+        regions=10, region=64, embed=32, paragraph=64, sentence=96, word=96,
+        region_dropout=0.2, word_dropout=0.05,
+        shortcuts=True, tagged_phrases=True, fatigue=True, guidance=1.0,
+    ),
+    CriticSettings(embed=32, hidden=32, echo=True),
+    OUR_RECIPE,
+    least_word_count=5,
+    borrowed=TrainSettings(4, 32, 1e-2, weight_decay=0.1, threads=1, batches=100),
+    paragraphs=TrainSettings(12, 32, 1e-2, weight_decay=0.1, threads=1),
+    enlarged=TrainSettings(2, 32, 2e-3, weight_decay=0.1, threads=1),
+    captions=TrainSettings(4, 64, 1e-2, weight_decay=0.1, threads=1),
+    contest=TrainSettings(4, 16, 5e-4, threads=1, batches=30),
+    writing=ParagraphSettings(BeamSettings(width=2), repeat_words=False),
+    semi_beam=BeamSettings(width=2),
+    semi_paragraphs=1000,
+)  # fmt: skip
+_ON_PHOTOS = TrainSettings(4, 32, 5e-3, weight_decay=0.1, threads=1, batches=160)
+_PHOTOS = replace(
+    _SCENES,
+    generator=replace(
+        _SCENES.generator, regions=20, region=128, embed=96, paragraph=128, sentence=192, word=192,
+        region_dropout=0.5, word_dropout=0.2, guidance=0.5,
+    ),
+    borrowed=_ON_PHOTOS,
+    paragraphs=_ON_PHOTOS,
+    enlarged=replace(_ON_PHOTOS, epochs=2, learning_rate=1e-3, batches=60),
+    captions=replace(_ON_PHOTOS, batch_size=64, batches=500),
+    writing=ParagraphSettings(BeamSettings(2, length_power=1.5), block_trigrams=True, repeat_words=False),
+    semi_beam=BeamSettings(width=2, length_power=0.7),
+)  # fmt: skip
+_TWO_STEPS = TrainSettings(2, 8, 1e-2, threads=1, batches=1)
+_SMOKE = RttProfile(
+    replace(_SCENES.generator, regions=4, region=8, embed=8, paragraph=8, sentence=8, word=8),
+    replace(_SCENES.critics, embed=8, hidden=8),
+    replace(OUR_RECIPE, head_start=1),
+    least_word_count=1,
+    borrowed=_TWO_STEPS,
+    paragraphs=_TWO_STEPS,
+    enlarged=_TWO_STEPS,
+    captions=_TWO_STEPS,
+    contest=_TWO_STEPS,
+    writing=ParagraphSettings(
+        BeamSettings(2, max_words=6), block_trigrams=True, repeat_words=False
+    ),
+    semi_beam=BeamSettings(width=2, max_words=6),
+    semi_paragraphs=8,
+)
+# Section 3.4: the critics take part from the first step.
+_PAPER = RttProfile(
+    GeneratorSettings(), CriticSettings(), PAPER_RECIPE, least_word_count=5,
+    borrowed=None, paragraphs=None, enlarged=None, captions=None,
+    contest=TrainSettings(40, batch_size=1, learning_rate=PAPER_RATE, rmsprop=True),
+    writing=ParagraphSettings(), semi_beam=BeamSettings(width=2), semi_paragraphs=None,
+)  # fmt: skip
+
+
+def choose_rtt_profile(
+    name: str, drawn: bool, paragraphs: int, captions: int, pretrained: bool
+) -> RttProfile:
+    """`paragraphs` and `captions` count the training texts. Few of them get more epochs."""
+    check_profile(name)
+    if name != "lite" or drawn:
+        return {"smoke": _SMOKE, "lite": _SCENES, "paper": _PAPER}[name]
+    assert _PHOTOS.captions
+    fine_tuning = replace(_ON_PHOTOS, learning_rate=1e-3)
+    return replace(
+        _PHOTOS,
+        least_word_count=5 if pretrained or paragraphs > 2000 else 2,
+        paragraphs=fine_tuning if pretrained else _repeated(_ON_PHOTOS, paragraphs),
+        captions=_repeated(_PHOTOS.captions, captions),
+        semi_paragraphs=paragraphs,
+    )
+
+
+def _repeated(full: TrainSettings, texts: int) -> TrainSettings:
+    share = texts / (full.batch_size * (full.batches or 1))
+    return replace(full, epochs=min(max(round(full.epochs / share), full.epochs), 30))

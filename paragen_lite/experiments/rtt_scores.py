@@ -1,0 +1,89 @@
+"""The paragraph models' tables: whole paragraphs, sentence by sentence, and their training."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import pandas as pd
+import torch
+
+from paragen_lite.data.batches import pad_paragraphs
+from paragen_lite.data.records import Example
+from paragen_lite.experiments.rtt_baselines import concatenated
+from paragen_lite.experiments.rtt_variants import Writers
+from paragen_lite.experiments.tables import Results
+from paragen_lite.metrics.content import instance_coverage, repetition_scores
+from paragen_lite.metrics.intervals import Score, average
+from paragen_lite.metrics.overlap import overlap_scores
+from paragen_lite.metrics.paragraphs import (
+    attention_scores,
+    facts_beside_reference,
+    later_sentence_scores,
+)
+from paragen_lite.metrics.scoring import score_paragraphs
+from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.rtt_gan.writer import ParagraphWriter
+
+CONCAT, NO_CRITICS = "Sentence-Concat, blocking", "Semi, no critics"
+Written = dict[tuple[str, int], list[list[str]]]  # by model and seed: each picture's sentences
+
+
+def write_all(writers: Writers, regions: RegionSet, examples: Sequence[Example]) -> Written:
+    """Semi's rows come with Sentence-Concat, and once more with trigram blocking."""
+    written = {name: writer.write(regions, examples) for name, writer in writers.items()}
+    for (name, seed), writer in writers.items():
+        if name in ("Semi", NO_CRITICS):
+            blocking = replace(writer, writing=replace(writer.writing, block_trigrams=True))
+            written[f"{name}, blocking", seed] = blocking.write(regions, examples)
+        if name == NO_CRITICS:
+            written[CONCAT, seed] = concatenated(writer, regions, examples, seed)
+    return written
+
+
+def whole_scores(written: Written, examples: Sequence[Example], drawn: bool) -> Results:
+    results = {}
+    for name, paragraphs in written.items():
+        texts = [" ".join(sentences) for sentences in paragraphs]
+        results[name] = score_paragraphs(texts, examples)
+        if drawn:
+            results[name] |= later_sentence_scores(texts)
+            results[name]["facts_of_reference"] = facts_beside_reference(texts, examples)
+    return results
+
+
+def sentence_scores(written: Written, examples: Sequence[Example]) -> Results:
+    """Against single captions: the first sentences as one run, and the mean of the later runs."""
+    references, results = [example.sentences for example in examples], {}
+    for name, paragraphs in written.items():
+        first, *later = (overlap_scores(run, references) for run in zip(*paragraphs, strict=True))
+        texts = [" ".join(sentences) for sentences in paragraphs]
+        results[name] = {
+            **{f"{metric}_first": score for metric, score in first.items()},
+            **{f"{metric}_later": average([run[metric] for run in later]) for metric in first},
+            "IC": instance_coverage(texts, references),
+            **repetition_scores(texts),
+        }
+    return results
+
+
+@torch.no_grad()
+def attention_on_things(
+    writer: ParagraphWriter, regions: RegionSet, scenes: Sequence[Example]
+) -> Mapping[str, Score]:
+    written, batch = writer.write(regions, scenes), writer.reader(regions)(regions.keys(scenes))
+    paragraphs = pad_paragraphs([list(map(writer.vocabulary.encode, own)) for own in written])
+    plans, _ = writer.model.hierarchy.plan(batch, paragraphs)
+    boxes = [own[mask] for own, mask in zip(batch.boxes, batch.mask, strict=True)]
+    return attention_scores(
+        [" ".join(own) for own in written], scenes, boxes, list(plans.attention)
+    )
+
+
+def history_table(writers: Writers) -> pd.DataFrame:
+    """A row for each epoch of each stage, with the validation CIDEr on the papers' scale."""
+    rows = [
+        {"model": name, "seed": seed, "stage": stage["stage"], **epoch}
+        for (name, seed), writer in writers.items()
+        for stage in writer.about["stages"]
+        for epoch in stage["history"]
+    ]
+    return pd.DataFrame(rows).assign(validation=lambda table: 100 * table["validation"])

@@ -1,0 +1,208 @@
+"""The paragraph models by name, and the stages in which each is trained."""
+
+import hashlib
+import pkgutil
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from importlib import import_module
+
+from paragen_lite import decoding, rtt_gan
+from paragen_lite.cache import digest, is_cached
+from paragen_lite.data import batches, text, vocabulary
+from paragen_lite.data.batches import MAX_SENTENCES
+from paragen_lite.data.vocabulary import MARKERS, Vocabulary
+from paragen_lite.experiments import rtt_contest, rtt_training
+from paragen_lite.experiments.rtt_material import Material, as_captions
+from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE
+from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
+from paragen_lite.experiments.runs import finish, run_folder
+from paragen_lite.experiments.writers import open_writer
+from paragen_lite.regions.phrases import PhraseBank
+from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphWriter
+from paragen_lite.toms import lstm, nic
+from paragen_lite.training import loop
+from paragen_lite.training.checkpoints import WEIGHTS
+
+_VALIDATION_PICTURES = 200  # for the choice of epoch only
+
+
+@dataclass(frozen=True)
+class Variant:
+    setting: str = "fully"
+    critics: bool = True
+    paper_recipe: bool = False
+    visual_attention: bool = True
+    phrase_attention: bool = True
+    flat: bool = False
+
+
+VARIANTS = {
+    "Image-Flat": Variant(critics=False, flat=True),
+    "Regions-Hierarchical": Variant(critics=False, visual_attention=False, phrase_attention=False),
+    "Visual attention only": Variant(critics=False, phrase_attention=False),
+    "Fully, no critics": Variant(critics=False),
+    "Fully": Variant(),
+    "Semi, no critics": Variant("semi", critics=False),
+    "Semi, paper's recipe": Variant("semi", paper_recipe=True),
+    "Semi": Variant("semi"),
+    "Semi + Fully": Variant("semi+fully"),
+}
+SETTINGS = {"fully": "Fully", "semi": "Semi", "semi+fully": "Semi + Fully"}
+Writers = dict[tuple[str, int], ParagraphWriter]  # by name and seed
+
+
+def trained_writers(material: Material, names: Sequence[str], seeds: Sequence[int]) -> Writers:
+    """Variants share the stages that they have in common, and the others run side by side."""
+    learners = [name for name in names if VARIANTS[name].setting == "semi+fully"]
+    first = [name for name in names if name not in learners] + ["Semi"] * bool(learners)
+    writers = _train(material, first, seeds, {})
+    writers |= _train(material, learners, seeds, writers)  # these need what Semi writes
+    return {(name, seed): writers[name, seed] for name in names for seed in seeds}
+
+
+def _train(
+    material: Material, names: Sequence[str], seeds: Sequence[int], done: Writers
+) -> Writers:
+    chains = {
+        (name, seed): _link(material, _stages(material, name, seed, done.get(("Semi", seed))))
+        for name in names
+        for seed in seeds
+    }
+    while ready := {
+        key: chain[key].train_into
+        for chain in chains.values()
+        for key in [key for key in chain if not is_cached("runs", key)][:1]
+    }:
+        finish(ready, material.settings.contest.threads)
+    last = {name: list(chain)[-1] for name, chain in chains.items()}
+    return {name: open_writer(run_folder(key), run=key) for name, key in last.items()}
+
+
+def _link(material: Material, stages: Iterable[Stage]) -> dict[str, Stage]:
+    """Each stage by its cache key, starting from the one before."""
+    start, chain = material.init_from, {}
+    key = start and hashlib.sha256((start / WEIGHTS).read_bytes()).hexdigest()
+    for stage in stages:
+        key = digest(
+            *(key, _code(), stage.blueprint.to_json(), stage.extractor, stage.pairs, stage.corpus),
+            *(stage.validation, stage.writing, stage.training, stage.recipe, stage.seed),
+        )
+        chain[key], start = replace(stage, start=start), run_folder(key)
+    return chain
+
+
+@cache
+def _code() -> str:
+    found = pkgutil.iter_modules(rtt_gan.__path__, f"{rtt_gan.__name__}.")
+    shared = (rtt_training, rtt_contest, loop, decoding, batches, text, vocabulary, lstm, nic)
+    return digest(*(import_module(module.name) for module in found), *shared)
+
+
+def _stages(material: Material, name: str, seed: int, semi: ParagraphWriter | None) -> list[Stage]:
+    variant = VARIANTS[name]
+    stages = (_semi if variant.setting == "semi" else _fully)(material, variant, seed)
+    if variant.setting == "semi+fully" and semi:
+        stages = _enlarged(material, stages, semi)
+    *earlier, last = stages
+    last = replace(last, name=name)
+    if not variant.critics:
+        return [*earlier, replace(last, corpus=())]
+    critics, recipe = material.settings.critics, material.settings.recipe
+    if variant.paper_recipe:
+        critics, recipe = replace(critics, echo=False), PAPER_RECIPE
+        last = replace(
+            last, training=replace(last.training, learning_rate=PAPER_RATE, rmsprop=True)
+        )
+    return [
+        *earlier,
+        replace(last, blueprint=replace(last.blueprint, critics=critics), recipe=recipe),
+    ]
+
+
+def _fully(material: Material, variant: Variant, seed: int) -> list[Stage]:
+    settings, pairs = material.settings, material.paragraph_pairs
+    corpus = [pair.sentences for pair in pairs] + (material.unpaired if material.corpus else [])
+    val = material.split("val")[:_VALIDATION_PICTURES]
+    validation = Validation(material.regions.keys(val), [e.paragraphs for e in val], False)
+    base = _base(material, variant, seed, material.bank, corpus, pairs, validation)
+    stages = []
+    if material.pretrains and settings.borrowed:
+        borrowed = material.borrowed_pairs
+        stages.append(
+            replace(base, name="borrowed pairs", pairs=borrowed, training=settings.borrowed)
+        )
+    if settings.paragraphs:
+        stages.append(replace(base, name="paragraphs", training=settings.paragraphs))
+    return [*stages, replace(base, corpus=corpus)]
+
+
+def _semi(material: Material, variant: Variant, seed: int) -> list[Stage]:
+    settings, pairs, captioned = material.settings, material.caption_pairs, material.captioned
+    val = captioned.dataset.split("val")[:_VALIDATION_PICTURES]
+    first = Validation(captioned.keys(val), [as_captions(e) for e in val], by_sentence=True)
+    texts = [pair.sentences for pair in pairs]
+    base = _base(material, variant, seed, captioned.bank, texts, pairs, first)
+    # No blocking of trigrams, which would do the critics' work for them.
+    writing = replace(
+        settings.writing, beam=settings.semi_beam, block_trigrams=False, sentences=MAX_SENTENCES
+    )
+    val = material.regions.dataset.split("val")[:_VALIDATION_PICTURES]
+    references = [example.paragraphs or example.captions for example in val]
+    contest = replace(
+        _knowing(material, base, material.unpaired),
+        validation=Validation(material.regions.keys(val), references, by_sentence=material.joined),
+        writing=writing,
+        corpus=material.unpaired,
+    )
+    if not settings.captions:
+        return [contest]
+    one = replace(writing, sentences=1)
+    return [replace(base, name="captions", writing=one, training=settings.captions), contest]
+
+
+def _enlarged(material: Material, fully: list[Stage], semi: ParagraphWriter) -> list[Stage]:
+    """Fully's stages, with Semi's paragraphs for the captioned pictures beside the real ones."""
+    settings, (*earlier, last) = material.settings, fully
+    pictures = material.captioned_pictures[: settings.semi_paragraphs]
+    written = semi.write(material.captioned, pictures)
+    # Semi always writes six sentences, which says nothing about when to stop.
+    keys = material.captioned.keys(pictures)
+    extra = [Pair(key, sentences, False) for key, sentences in zip(keys, written, strict=True)]
+    last = replace(_knowing(material, last, written), pairs=[*last.pairs, *extra])
+    if settings.enlarged:
+        earlier.append(replace(last, name="enlarged pairs", training=settings.enlarged, corpus=()))
+    return [*earlier, last]
+
+
+def _base(
+    material: Material,
+    variant: Variant,
+    seed: int,
+    bank: PhraseBank,
+    texts: Sequence[Sequence[str]],
+    pairs: Sequence[Pair],
+    validation: Validation,
+) -> Stage:
+    """The last stage, as yet without critics. The others are made from it."""
+    settings, regions, start = material.settings, material.regions, material.start
+    sizes = replace(
+        settings.generator,
+        visual_attention=variant.visual_attention,
+        phrase_attention=variant.phrase_attention,
+    )
+    words = (start.vocabulary if start else Vocabulary(MARKERS)).extended(bank.phrases, 1)
+    width = bank.embeddings.size(1)
+    blueprint = ParagraphBlueprint(width, words, bank.phrases, sizes, flat=variant.flat)
+    stage = Stage(
+        "", blueprint, bank.embeddings, regions.store, dict(regions.extractor.settings), pairs,
+        validation, settings.writing, settings.contest, seed,
+    )  # fmt: skip
+    return _knowing(material, stage, texts)
+
+
+def _knowing(material: Material, stage: Stage, texts: Sequence[Sequence[str]]) -> Stage:
+    """With the words of these texts added to its vocabulary."""
+    sentences = (sentence for text in texts for sentence in text)
+    words = stage.blueprint.vocabulary.extended(sentences, material.settings.least_word_count)
+    return replace(stage, blueprint=replace(stage.blueprint, vocabulary=words))

@@ -1,0 +1,1 @@
+"""RTT-GAN (Liang, Hu, Zhang, Gan and Xing, ICCV 2017), and the baselines of its Table 1."""

@@ -1,0 +1,36 @@
+"""The v_j of Eq. 5: what a region shows, and where it is."""
+
+import math
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from paragen_lite.rtt_gan.inputs import PhrasedRegions
+from paragen_lite.toms.lstm import Whitening
+
+_WAVES = 4
+
+
+def describe_boxes(boxes: Float[Tensor, "*regions 4"]) -> Float[Tensor, "*regions 20"]:
+    """The centre, the size, and waves of the centre, with which "near" is a dot product."""
+    near, far = boxes.chunk(2, -1)
+    centre, size = (near + far) / 2, (far - near).clamp(min=0.01)
+    turns = torch.arange(1, _WAVES + 1, device=boxes.device) * math.pi
+    angles = (centre[..., None] * turns).flatten(-2)
+    # The factors make each number vary about as much as a whitened feature does.
+    parts = [4 * centre - 2, 2 * size.log() + 2, 1.4 * angles.sin(), 1.4 * angles.cos()]
+    return torch.cat(parts, -1)
+
+
+class RegionEncoder(nn.Module):
+    def __init__(self, features: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.whiten = Whitening(features)
+        self.what = nn.Sequential(nn.Dropout(dropout), nn.Linear(features, width))
+        self.where = nn.Linear(4 + 4 * _WAVES, width)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, regions: PhrasedRegions) -> Float[Tensor, "batch regions width"]:
+        what = self.what(self.whiten(regions.features))
+        return self.norm((what + self.where(describe_boxes(regions.boxes))).relu())

@@ -1,0 +1,96 @@
+"""Writing a paragraph (RTT-GAN section 4.1), and tracing what was attended to on the way."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from paragen_lite.data.batches import MAX_SENTENCES
+from paragen_lite.data.vocabulary import END, PAD, START
+from paragen_lite.decoding import (
+    BeamSettings,
+    State,
+    Step,
+    best_sentence,
+    without_repeated_trigrams,
+    without_repeats,
+)
+from paragen_lite.rtt_gan.generator import Generator, Paragraphs
+from paragen_lite.rtt_gan.inputs import PhrasedRegions
+from paragen_lite.rtt_gan.planner import Memory, Plan
+from paragen_lite.rtt_gan.word_rnn import Offer
+
+
+@dataclass(frozen=True)
+class ParagraphSettings:
+    beam: BeamSettings = field(default_factory=lambda: BeamSettings(width=2))
+    block_trigrams: bool = False
+    sentences: int | None = None  # None: until STOP
+    repeat_words: bool = True  # False: only stop words may come twice in a sentence
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "ParagraphSettings":
+        return cls(**{**stored, "beam": BeamSettings(**stored["beam"])})
+
+
+@torch.no_grad()
+def write_paragraphs(
+    generator: Generator,
+    regions: PhrasedRegions,
+    settings: ParagraphSettings,
+    first: Int[Tensor, "batch steps"] | None = None,
+) -> Paragraphs:
+    """Plan a sentence, write it, read it, and go on. `first` takes the first one's place."""
+    encoded, memory = generator.encoder(regions), Memory()
+    offer = generator.word_rnn.offer(regions.phrases, encoded)
+    sentences = [regions.phrases.new_full((len(encoded), 1), PAD)]  # nothing has been said
+    going = regions.mask[:, 0]
+    for number in range(settings.sentences or MAX_SENTENCES):
+        said = generator.summarise(sentences[-1])
+        plan, memory = generator.planner(encoded, regions.mask, said, memory)
+        if number == 0 and first is not None:
+            sentences.append(first)
+            continue
+        earlier = torch.cat(sentences, 1)
+        decoder = generator.word_rnn.decoder(plan, offer, earlier)
+        best = best_sentence(*restrict(decoder, settings, earlier, generator.free), settings.beam)
+        sentences.append(F.pad(best, (1, 0), value=START).masked_fill(~going[:, None], PAD))
+        if settings.sentences is None and not (going := going & (plan.stop <= 0)).any():
+            break
+    return stack_sentences(sentences[1:])
+
+
+def restrict(
+    decoder: tuple[Step, State],
+    settings: ParagraphSettings,
+    earlier: Int[Tensor, "batch words"],
+    free: Bool[Tensor, "vocabulary"],
+    full_stop: int = END,
+) -> tuple[Step, State]:
+    """The same decoder, without the repeats that the settings forbid."""
+    if not settings.repeat_words:
+        decoder = without_repeats(*decoder, free, full_stop)
+    return without_repeated_trigrams(*decoder, earlier) if settings.block_trigrams else decoder
+
+
+def stack_sentences(sentences: list[Int[Tensor, "batch steps"]]) -> Paragraphs:
+    return pad_sequence([sentence.T for sentence in sentences], True, PAD).permute(2, 0, 1)
+
+
+@torch.no_grad()
+def trace_attention(
+    generator: Generator, regions: PhrasedRegions, paragraph: Int[Tensor, "sentences steps"]
+) -> tuple[Float[Tensor, "sentences regions"], Float[Tensor, "sentences steps slots"], Offer]:
+    """For one picture: each sentence's a_j, Eq. 6's weights at each word, and what they weigh."""
+    plans, offer = generator.plan(regions, paragraph[None])
+    plans, word_rnn = Plan(*(part[0] for part in plans)), generator.word_rnn
+    state, steps = word_rnn.begin(plans, offer.take(torch.zeros_like(paragraph[:, 0]))), []
+    for last in paragraph[:, :-1].T:
+        _, state, weights = word_rnn.advance(word_rnn.embed(last), state)
+        steps.append(weights)
+    return plans.attention, torch.stack(steps, 1), offer
