@@ -4,7 +4,14 @@ import pytest
 import torch
 
 from paragen_lite.data.vocabulary import END, PAD, START, UNKNOWN
-from paragen_lite.decoding import BeamSettings, beam_search, greedy, sample, without_repeats
+from paragen_lite.decoding import (
+    BeamSettings,
+    beam_search,
+    greedy,
+    sample,
+    without_repeated_trigrams,
+    without_repeats,
+)
 
 WORDS = (4, 5, 6)
 TABLE = torch.randn(7, 7, generator=torch.Generator().manual_seed(1))
@@ -72,3 +79,28 @@ def test_only_free_words_may_come_twice():
     model, state = fixed({4: 0.5, 5: 0.3, 6: 0.15, END: 0.05}), (torch.zeros(1),)
     careful = without_repeats(model, state, free=torch.arange(7) == 6)
     assert greedy(*careful, max_words=4).tolist() == [[4, 5, 6, 6, END]]
+
+
+def test_greedy_is_a_beam_of_one():
+    state = (torch.randn(20, 7),)
+    beam = beam_search(step, state, BeamSettings(width=1, max_words=5))[0][:, 0]
+    assert torch.equal(greedy(step, state, max_words=5), beam)
+
+
+def test_trigram_blocking_bans_just_what_would_repeat_a_run_within_a_sentence():
+    earlier = torch.tensor([[START, 4, 5, 6, END, PAD, START, 4, 5, END, START, 5, 4, 4, END]])
+    careful, state = without_repeated_trigrams(step, (torch.zeros(1, 7),), earlier)
+    banned = []
+    for word in (START, 4, 5, 4, 5):
+        logits, state = careful(torch.tensor([word]), state)
+        banned.append(set(logits[0].isinf().nonzero()[:, 0].tolist()) - {PAD})
+    assert banned == [set(), set(), {6}, {4}, {4, 6}]
+
+
+def test_after_a_full_stop_every_word_is_allowed_again():
+    careful, state = without_repeats(step, (torch.zeros(1, 7),), torch.arange(7) < 4, full_stop=6)
+    banned = []
+    for word in (4, 5, 6):
+        logits, state = careful(torch.tensor([word]), state)
+        banned.append(logits[0].isinf().nonzero()[:, 0].tolist())
+    assert banned == [[4], [4, 5], []]

@@ -9,7 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch.nn.functional import normalize
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import split_words
+from paragen_lite.data.text import split_sentences, split_words
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.baselines import CONCAT_SENTENCES, sentence_concat
@@ -38,14 +38,17 @@ def typical_paragraph(paragraphs: Sequence[str]) -> str:
     return texts[int(likeness.sum(1).argmax())]
 
 
-def simple_baselines(material: Material, examples: Sequence[Example]) -> dict[str, list[str]]:
+def simple_baselines(
+    material: Material, examples: Sequence[Example]
+) -> dict[tuple[str, int], list[list[str]]]:
     """The same typical paragraph for every picture, and that of the nearest training picture."""
     train, regions = material.split("train"), material.regions
     known, asked = (normalize(regions.whole_pictures(part)) for part in (train, examples))
-    nearest = [int((known @ picture).argmax()) for picture in asked]
+    nearest = (train[int((known @ picture).argmax())] for picture in asked)
+    typical = typical_paragraph([paragraph for e in train for paragraph in e.paragraphs])
     return {
-        TYPICAL: [typical_paragraph([p for e in train for p in e.paragraphs])] * len(examples),
-        NEAREST: [train[number].paragraphs[0] for number in nearest],
+        (TYPICAL, 0): [split_sentences(typical)] * len(examples),
+        (NEAREST, 0): [split_sentences(example.paragraphs[0]) for example in nearest],
     }
 
 

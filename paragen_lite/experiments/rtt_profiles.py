@@ -69,11 +69,13 @@ _PHOTOS = replace(
         _SCENES.generator, regions=20, region=128, embed=96, paragraph=128, sentence=192, word=192,
         region_dropout=0.5, word_dropout=0.2, guidance=0.5,
     ),
+    # Given the planner too, the critics steer the later sentences away from the photo.
+    recipe=replace(OUR_RECIPE, moves=("word_rnn.fatigue.",)),
     borrowed=_ON_PHOTOS,
     paragraphs=_ON_PHOTOS,
     enlarged=replace(_ON_PHOTOS, epochs=2, learning_rate=1e-3, batches=60),
     captions=replace(_ON_PHOTOS, batch_size=64, batches=500),
-    writing=ParagraphSettings(BeamSettings(2, length_power=1.5), block_trigrams=True, repeat_words=False),
+    writing=replace(_SCENES.writing, beam=BeamSettings(2, length_power=1.5), block_trigrams=True),
     semi_beam=BeamSettings(width=2, length_power=0.7),
 )  # fmt: skip
 _TWO_STEPS = TrainSettings(2, 8, 1e-2, threads=1, batches=1)
@@ -116,7 +118,7 @@ def choose_rtt_profile(
         least_word_count=5 if pretrained or paragraphs > 2000 else 2,
         paragraphs=fine_tuning if pretrained else _repeated(_ON_PHOTOS, paragraphs),
         captions=_repeated(_PHOTOS.captions, captions),
-        semi_paragraphs=paragraphs,
+        semi_paragraphs=min(paragraphs, 1000),
     )
 
 

@@ -8,7 +8,8 @@ import torch
 
 from paragen_lite.data.batches import pad_paragraphs
 from paragen_lite.data.records import Example
-from paragen_lite.experiments.rtt_baselines import concatenated
+from paragen_lite.data.scenes.checker import read_facts
+from paragen_lite.experiments.rtt_baselines import NEAREST, TYPICAL, concatenated
 from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.tables import Results
 from paragen_lite.metrics.content import instance_coverage, repetition_scores
@@ -24,22 +25,32 @@ from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.writer import ParagraphWriter
 
 CONCAT, NO_CRITICS = "Sentence-Concat, blocking", "Semi, no critics"
+DIFFERENCES = [
+    ("Semi", NO_CRITICS),
+    ("Semi, paper's recipe", NO_CRITICS),
+    ("Semi", CONCAT),
+    ("Semi, blocking", f"{NO_CRITICS}, blocking"),
+    ("Fully", "Fully, no critics"),
+    ("Semi + Fully", "Fully"),
+    *((model, baseline) for model in ("Fully", "Semi + Fully") for baseline in (TYPICAL, NEAREST)),
+]
 Written = dict[tuple[str, int], list[list[str]]]  # by model and seed: each picture's sentences
 
 
 def write_all(writers: Writers, regions: RegionSet, examples: Sequence[Example]) -> Written:
     """Semi's rows come with Sentence-Concat, and once more with trigram blocking."""
-    written = {name: writer.write(regions, examples) for name, writer in writers.items()}
+    written = {}
     for (name, seed), writer in writers.items():
+        if name == NO_CRITICS:
+            written[CONCAT, seed] = concatenated(writer, regions, examples, seed)
+        written[name, seed] = writer.write(regions, examples)
         if name in ("Semi", NO_CRITICS):
             blocking = replace(writer, writing=replace(writer.writing, block_trigrams=True))
             written[f"{name}, blocking", seed] = blocking.write(regions, examples)
-        if name == NO_CRITICS:
-            written[CONCAT, seed] = concatenated(writer, regions, examples, seed)
     return written
 
 
-def whole_scores(written: Written, examples: Sequence[Example], drawn: bool) -> Results:
+def whole_scores(written: Written, examples: Sequence[Example], drawn: bool = False) -> Results:
     results = {}
     for name, paragraphs in written.items():
         texts = [" ".join(sentences) for sentences in paragraphs]
@@ -76,6 +87,17 @@ def attention_on_things(
     return attention_scores(
         [" ".join(own) for own in written], scenes, boxes, list(plans.attention)
     )
+
+
+def facts_by_kind(written: Sequence[Sequence[str]], scenes: Sequence[Example]) -> pd.DataFrame:
+    """For each kind of fact: how many were stated, and the share that is true."""
+    rows = [
+        (fact[0], 100.0 * (fact in example.scene.facts()))
+        for sentences, example in zip(written, scenes, strict=True)
+        for fact in {f for reading in read_facts(" ".join(sentences)) for f in reading.facts}
+    ]
+    table = pd.DataFrame(rows, columns=["fact", "true"]).groupby("fact")["true"]
+    return table.agg(stated="size", true_percent="mean").sort_values("true_percent")
 
 
 def history_table(writers: Writers) -> pd.DataFrame:

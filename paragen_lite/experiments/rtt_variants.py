@@ -34,13 +34,16 @@ class Variant:
     paper_recipe: bool = False
     visual_attention: bool = True
     phrase_attention: bool = True
+    additions: bool = True  # ours, to the generator of the paper
     flat: bool = False
 
 
+_PLAIN = Variant(critics=False, additions=False)
 VARIANTS = {
-    "Image-Flat": Variant(critics=False, flat=True),
-    "Regions-Hierarchical": Variant(critics=False, visual_attention=False, phrase_attention=False),
-    "Visual attention only": Variant(critics=False, phrase_attention=False),
+    "Image-Flat": replace(_PLAIN, flat=True),
+    "Regions-Hierarchical": replace(_PLAIN, visual_attention=False, phrase_attention=False),
+    "Visual attention": replace(_PLAIN, phrase_attention=False),
+    "Both attentions": _PLAIN,
     "Fully, no critics": Variant(critics=False),
     "Fully": Variant(),
     "Semi, no critics": Variant("semi", critics=False),
@@ -191,6 +194,8 @@ def _base(
         visual_attention=variant.visual_attention,
         phrase_attention=variant.phrase_attention,
     )
+    if not variant.additions:
+        sizes = replace(sizes, shortcuts=False, tagged_phrases=False, fatigue=False, guidance=0.0)
     words = (start.vocabulary if start else Vocabulary(MARKERS)).extended(bank.phrases, 1)
     width = bank.embeddings.size(1)
     blueprint = ParagraphBlueprint(width, words, bank.phrases, sizes, flat=variant.flat)

@@ -11,15 +11,27 @@ from matplotlib.textpath import text_to_path
 from PIL import Image
 from torch import Tensor
 
+from paragen_lite.data.records import Example
+from paragen_lite.data.scenes.checker import read_facts
+from paragen_lite.data.scenes.world import Scene
 from paragen_lite.plots.theme import FAINT, INK, TEXT_COLOURS
 
 Line = str | Sequence[tuple[str, str]]  # plain text, or runs of (text, colour)
 _FONT = FontProperties(family="DejaVu Sans", size=9.5)
+_FALSE = "#c8321e"
 _PICTURE, _TEXT_WIDTH, _LINE = 135, 520, 13.5  # in points
 
 
 def heading(text: str) -> Line:
     return [(text, FAINT)]
+
+
+def checked(sentences: Sequence[str], example: Example) -> Line:
+    """A paragraph. Of a drawn scene, each sentence that has a false fact is red."""
+    if not isinstance(example.source, Scene):
+        return " ".join(sentences)
+    readings, facts = read_facts(" ".join(sentences)), example.source.facts()
+    return [(r.sentence, INK if r.facts <= facts else _FALSE) for r in readings]
 
 
 def gallery(rows: Sequence[tuple[Image.Image, Sequence[Line]]]) -> Figure:

@@ -106,3 +106,20 @@ def test_only_the_default_run_replaces_the_committed_notebooks(
 def test_a_check_says_what_is_wrong(answer, message):
     with pytest.raises(AssertionError, match=message):
         expect(answer, [1, 2], "a case", {"Halve it.": [2, 4]})
+
+
+def test_a_corpus_reaches_the_lessons_that_take_one_and_spares_the_committed_results(
+    course, tmp_path
+):
+    corpus = tmp_path / "rooms.txt"
+    corpus.write_text("A hall. It is wide.\n")
+    course("pass")
+    run(corpus=corpus)
+    course("print(corpus)", parameters=f"{PARAMETERS}\ncorpus = None")
+    (written,) = run(corpus=corpus)
+    assert written.parent == tmp_path / "runs/scenes-own"
+    assert nbformat.read(written, 4).cells[-1].outputs[0].text == f"{corpus}\n"
+    manifest = json.loads((tmp_path / "figures/scenes-own/manifest.json").read_text())
+    assert manifest["command"].endswith("--corpus PATH/rooms.txt") and manifest["inputs"]["corpus"]
+    with pytest.raises(UserError, match="gone.txt cannot be read"):
+        run(corpus=tmp_path / "gone.txt")

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from paragen_lite.errors import UserError
-from paragen_lite.training.loop import TrainSettings, fit
+from paragen_lite.training.loop import Opponent, TrainSettings, fit
 
 TARGETS = torch.linspace(2, 4, 20)
 
@@ -46,3 +46,26 @@ def test_the_seed_alone_decides_and_the_callers_state_is_kept():
 def test_a_loss_that_is_not_a_number_stops_the_run():
     with pytest.raises(UserError, match="The loss of line became nan"):
         run(losses=lambda model, rows: {"error": model.bias.sum() * torch.nan})
+
+
+def test_an_opponent_moves_first_with_its_own_optimiser_and_only_its_own_weights():
+    def build():
+        return torch.nn.ParameterDict({name: torch.zeros(1) for name in ("ours", "theirs")})
+
+    def push(model, rows):
+        events.append("ours")
+        return {"ours": -sum(model.values()).sum(), "noted": torch.tensor(7.0)}
+
+    def pull(model, rows):
+        for _ in range(2):
+            yield {"theirs": sum(model.values()).sum()}
+
+    events = []
+    part = lambda model: torch.nn.ParameterList([model["theirs"]])  # noqa: E731
+    opponent = Opponent(part, pull, lambda model: events.append("theirs"), learning_rate=0.01)
+    settings = TrainSettings(1, batch_size=1, learning_rate=0.1, batches=3)
+    model, history = fit(build, torch.ones(9), push, lambda m: 0.0, settings, 0, "game", opponent)
+    assert events == ["theirs", "theirs", "ours"] * 3 and history[0]["noted"] == 7
+    # With a constant gradient, each of Adam's steps is as long as its rate.
+    assert model["theirs"].item() == pytest.approx(-6 * 0.01)
+    assert model["ours"].item() == pytest.approx(0.1 * (1 + 2 / 3 + 1 / 3))

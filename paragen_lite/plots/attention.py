@@ -1,0 +1,83 @@
+"""RTT-GAN's Figure 4: for each sentence, the boxes and phrase words that were attended to."""
+
+import textwrap
+from collections.abc import Sequence
+
+import matplotlib.pyplot as plt
+import seaborn as sns
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+from torch import Tensor
+
+from paragen_lite.data.batches import pad_paragraphs
+from paragen_lite.data.records import Example
+from paragen_lite.data.vocabulary import PAD
+from paragen_lite.plots.pictures import draw_boxes, panels
+from paragen_lite.plots.theme import FAINT, INK, TEXT_COLOURS
+from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.rtt_gan.inference import trace_attention
+from paragen_lite.rtt_gan.writer import ParagraphWriter
+
+_REGIONS_SHOWN, _SLOTS_SHOWN = 2, 14
+_LEAST_WEIGHT = 0.1  # a second box below this is not drawn
+_MARKED_WEIGHT = 0.25
+
+
+class Trace:
+    """One picture's paragraph, and the weights of Eq. 5 and 6 with which it was written."""
+
+    def __init__(self, writer: ParagraphWriter, regions: RegionSet, example: Example) -> None:
+        (self.sentences,), self.vocabulary = writer.write(regions, [example]), writer.vocabulary
+        batch = writer.reader(regions)(regions.keys([example]))
+        self.picture: Image.Image = example.picture()
+        self.boxes = batch.boxes[0]
+        self.ids = pad_paragraphs([list(map(self.vocabulary.encode, self.sentences))])[0]
+        self.by_region, by_word, offer = trace_attention(writer.model.hierarchy, batch, self.ids)
+        self.by_word = by_word * (self.ids[:, 1:, None] != PAD)
+        self.offered = self.vocabulary.spell(offer.words[0].tolist())
+        self.region_of = offer.region[0]
+
+
+def attention_figure(trace: Trace) -> Figure:
+    axes = panels([trace.picture] * len(trace.sentences))
+    figure = plt.gcf()
+    figure.set_figheight(figure.get_figheight() + 1.1)
+    width = int(12 * figure.get_figwidth() / len(axes))
+    for number, (ax, sentence) in enumerate(zip(axes, trace.sentences, strict=True)):
+        weights, best = trace.by_region[number].topk(min(_REGIONS_SHOWN, len(trace.boxes)))
+        best = best[: 1 + int((weights[1:] >= _LEAST_WEIGHT).sum())]
+        draw_boxes(ax, trace.boxes[best], [f"{weight:.0%}" for weight in weights[: len(best)]])
+        ax.set_title(textwrap.fill(sentence, width), size=9)
+        peaks = trace.by_word[number].amax(0)
+        for line, region in enumerate(best):
+            slots = (trace.region_of == region).nonzero()[:, 0].tolist()
+            words = [(trace.offered[at], bool(peaks[at] >= _MARKED_WEIGHT)) for at in slots]
+            _phrase_line(ax, line, words)
+    return figure
+
+
+def _phrase_line(ax: Axes, line: int, words: Sequence[tuple[str, bool]]) -> None:
+    colour = TEXT_COLOURS[line]
+    last = ax.annotate(
+        "■", (0, 0), (0, -13 * (line + 1)), "axes fraction", "offset points", color=colour, size=8
+    )
+    for word, marked in words:
+        style = {"color": INK if marked else FAINT, "weight": "bold" if marked else "normal"}
+        last = ax.annotate(f" {word}", (1, 0), xycoords=last, va="bottom", size=8, **style)
+
+
+def word_attention(trace: Trace, number: int) -> Figure:
+    """Eq. 6 for one sentence: its words down, and the most attended phrase words across."""
+    words = [*trace.vocabulary.spell(trace.ids[number].tolist()), "<end>"]
+    weights: Tensor = trace.by_word[number, : len(words)]
+    shown = torch.sort(weights.amax(0).argsort(descending=True)[:_SLOTS_SHOWN]).values.tolist()
+    figure, ax = plt.subplots(figsize=(2.2 + 0.42 * len(shown), 1.7 + 0.24 * len(words)))
+    sns.heatmap(
+        weights[:, shown], vmin=0, vmax=1, cmap="Blues", lw=0.5, ax=ax, cbar_kws={"label": "weight"},
+        xticklabels=[f"{trace.offered[at]} ({trace.region_of[at]})" for at in shown], yticklabels=words,
+    )  # fmt: skip
+    ax.tick_params(axis="y", rotation=0)
+    ax.set(xlabel="phrase word (its region)", ylabel="word being chosen")
+    return figure
