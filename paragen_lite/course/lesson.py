@@ -57,9 +57,14 @@ class Lesson:
             (self._figures / f"{name}.png").write_bytes(png.getvalue())
         display(Image(png.getvalue()))
 
-    def save(self, table: pd.DataFrame, name: str, *, scenes_only: bool = False) -> None:
+    def save(
+        self, table: pd.DataFrame, name: str, *, scenes_only: bool = False, tiny: bool = False
+    ) -> None:
+        """To three decimals, or to four significant digits if it has `tiny` values."""
         if self._figures and (self.data.drawn or not scenes_only):
-            table.round(3).to_csv(self._figures / f"{name}.csv", index=False, lineterminator="\n")
+            rounded, form = (table, "%.4g") if tiny else (table.round(3), None)
+            path = self._figures / f"{name}.csv"
+            rounded.to_csv(path, index=False, lineterminator="\n", float_format=form)
 
     def committed(self, name: str, dataset: str = _REAL) -> pd.DataFrame:
         """A table of a run on photos. During that run itself, it is the one just written."""

@@ -43,15 +43,15 @@ def read_corpus(source: str | Path) -> Corpus:
     """A text file with a paragraph a line, a table with a text column, or a data set."""
     path = Path(source).expanduser()
     file = annotation_file(path) if path.is_dir() else path
-    if file.suffix.lower() in (".csv", ".tsv"):
+    if file.suffix.lower() in (".csv", ".tsv") or file.name.lower() == "captions.txt":
         rows = list(table_rows(file, needed=["text"]))
-    elif file.suffix.lower() == ".json":
+    elif file.suffix.lower() == ".json" or ".token" in file.name.lower():
         examples = read_dataset(path, need_photos=False).examples
         rows = [Row(f"{file}, {e.id}", e.id, text, None) for e in examples for text in e.texts]
     else:
         rows = _lines(file)
     corpus = _paragraphs(file, path.resolve().stem, rows)
-    if not all(row.picture for row in rows):
+    if not any(row.picture for row in rows):
         return corpus
     pictured = read_dataset(path)
     scored = [e for e in pictured.examples if e.split == "test"]

@@ -37,7 +37,8 @@ def probe_critics(
 
     A tie counts as half.
     """
-    kept = [e for e in examples if len(split_sentences(e.paragraphs[0])) > 1][:_MOST_PARAGRAPHS]
+    kept = [e for e in examples if len(split_sentences(e.paragraphs[0])) > 1]
+    kept = (kept or list(examples))[:_MOST_PARAGRAPHS]  # one sentence still has words to shuffle
     real = as_real([split_sentences(e.paragraphs[0]) for e in kept], writer.vocabulary, MAX_WORDS)
     batch = writer.reader(regions)(regions.keys(kept))
     with torch.random.fork_rng(devices=[]):

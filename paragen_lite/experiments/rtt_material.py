@@ -41,6 +41,20 @@ def as_captions(example: Example) -> tuple[str, ...]:
     return example.captions or tuple(split_sentences(p)[0] for p in example.paragraphs)
 
 
+def _without(regions: RegionSet, split: str, other: RegionSet, splits: Sequence[str]) -> RegionSet:
+    """Its `split` loses the pictures, by id or by content, that `other` has in its `splits`."""
+    theirs = [example for example in other.dataset.examples if example.split in splits]
+    taken = {*other.keys(theirs), *(example.id for example in theirs)}
+    ours = regions.dataset.examples
+    pairs = zip(ours, regions.keys(ours), strict=True)
+    kept = tuple(e for e, key in pairs if e.split != split or not taken & {e.id, key})
+    if len(kept) == len(ours):
+        return regions
+    names = regions.dataset.name, len(ours) - len(kept), split, other.dataset.name
+    log.warning("%s: left out %d %s pictures that %s has in another split.", *names)
+    return RegionSet(replace(regions.dataset, examples=kept), regions.extractor)
+
+
 class Material:
     """Every file is read and checked at once. Regions are extracted when they are first needed."""
 
@@ -80,6 +94,7 @@ class Material:
         self.settings = choose_rtt_profile(
             profile, dataset.drawn, paragraphs, captioned, self.pretrains or bool(init_from)
         )
+        self.pretrains &= self.settings.borrowed is not None
         if self.start and self.start.model.blueprint.generator != self.settings.generator:
             raise UserError(
                 f"{init_from} has other layers than the {profile} profile gives {dataset.name}. "
@@ -104,13 +119,17 @@ class Material:
             return self.regions
         captioned = RegionSet(self.captions, self.regions.extractor)
         self.regions.store.refresh()  # one view of the store then serves both
-        return captioned
+        captioned = _without(captioned, "train", self.regions, ("val", "test"))
+        return _without(captioned, "val", self.regions, ("test",))
 
     @cached_property
     def corpus_pairs(self) -> RegionSet | None:
         if self.dataset.drawn or not self.corpus or not self.corpus.pairs:
             return None
-        return RegionSet(self.corpus.pairs, self.regions.extractor)
+        pairs = RegionSet(self.corpus.pairs, self.regions.extractor)
+        for learned in (self.regions, self.captioned):
+            pairs = _without(pairs, self.corpus.pairs.examples[0].split, learned, ("train",))
+        return pairs if len(pairs.dataset.examples) > 1 else None
 
     def split(self, name: str) -> list[Example]:
         return [as_paragraphs(example) for example in self.regions.dataset.split(name)]
@@ -126,7 +145,7 @@ class Material:
 
     @cached_property
     def captioned_pictures(self) -> list[Example]:
-        """The captioned training pictures, but none that the data set keeps for scoring."""
+        """The captioned training pictures, but no twin of a picture that is scored."""
         held = [example for example in self.regions.dataset.examples if example.split != "train"]
         scored, train = set(self.regions.keys(held)), self.captioned.dataset.split("train")
         keys = self.captioned.keys(train)
@@ -182,7 +201,7 @@ class Material:
             f"captions: {'those' if captioned else 'the first sentences'} of {self.captions.name}",
             f"corpus: {corpus}",
             *(self.corpus.notes if self.corpus else ()),
-            *["pre-training: the corpus, with borrowed pictures"] * self.pretrains,
+            *["pre-training, for Fully: the corpus, with borrowed pictures"] * self.pretrains,
         ]
 
     def announce(self) -> None:

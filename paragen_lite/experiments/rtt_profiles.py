@@ -22,7 +22,8 @@ OUR_RECIPE = Recipe(
     penalty=10.0,
     every_word=True,
     spoiled=True,
-    moves=("planner.", "word_rnn.fatigue."),
+    # Given more, the critics ruin the grammar, or steer the plans away from the picture.
+    moves=("word_rnn.fatigue.",),
 )
 
 
@@ -69,8 +70,6 @@ _PHOTOS = replace(
         _SCENES.generator, regions=20, region=128, embed=96, paragraph=128, sentence=192, word=192,
         region_dropout=0.5, word_dropout=0.2, guidance=0.5,
     ),
-    # Given the planner too, the critics steer the later sentences away from the photo.
-    recipe=replace(OUR_RECIPE, moves=("word_rnn.fatigue.",)),
     borrowed=_ON_PHOTOS,
     paragraphs=_ON_PHOTOS,
     enlarged=replace(_ON_PHOTOS, epochs=2, learning_rate=1e-3, batches=60),

@@ -27,7 +27,9 @@ from paragen_lite.rtt_gan.writer import ParagraphWriter
 CONCAT, NO_CRITICS = "Sentence-Concat, blocking", "Semi, no critics"
 DIFFERENCES = [
     ("Semi", NO_CRITICS),
+    ("Semi, paper's recipe, no fatigue", NO_CRITICS),
     ("Semi, paper's recipe", NO_CRITICS),
+    ("Semi", "Semi, paper's recipe"),
     ("Semi", CONCAT),
     ("Semi, blocking", f"{NO_CRITICS}, blocking"),
     ("Fully", "Fully, no critics"),
@@ -104,6 +106,8 @@ def history_table(writers: Writers) -> pd.DataFrame:
     """A row for each epoch of each stage, with the validation CIDEr on the papers' scale."""
     rows = [
         {"model": name, "seed": seed, "stage": stage["stage"], **epoch}
+        # Variants that a profile makes alike share one checkpoint, under the first one's name.
+        | ({"stage": name} if stage is writer.about["stages"][-1] else {})
         for (name, seed), writer in writers.items()
         for stage in writer.about["stages"]
         for epoch in stage["history"]

@@ -35,6 +35,7 @@ class Variant:
     visual_attention: bool = True
     phrase_attention: bool = True
     additions: bool = True  # ours, to the generator of the paper
+    fatigue: bool = True  # False takes this one addition out of the last stage
     flat: bool = False
 
 
@@ -47,6 +48,7 @@ VARIANTS = {
     "Fully, no critics": Variant(critics=False),
     "Fully": Variant(),
     "Semi, no critics": Variant("semi", critics=False),
+    "Semi, paper's recipe, no fatigue": Variant("semi", paper_recipe=True, fatigue=False),
     "Semi, paper's recipe": Variant("semi", paper_recipe=True),
     "Semi": Variant("semi"),
     "Semi + Fully": Variant("semi+fully"),
@@ -109,6 +111,9 @@ def _stages(material: Material, name: str, seed: int, semi: ParagraphWriter | No
         stages = _enlarged(material, stages, semi)
     *earlier, last = stages
     last = replace(last, name=name)
+    if not variant.fatigue:
+        sizes = replace(last.blueprint.generator, fatigue=False)
+        last = replace(last, blueprint=replace(last.blueprint, generator=sizes))
     if not variant.critics:
         return [*earlier, replace(last, corpus=())]
     critics, recipe = material.settings.critics, material.settings.recipe

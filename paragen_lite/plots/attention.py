@@ -74,9 +74,10 @@ def word_attention(trace: Trace, number: int) -> Figure:
     weights: Tensor = trace.by_word[number, : len(words)]
     shown = torch.sort(weights.amax(0).argsort(descending=True)[:_SLOTS_SHOWN]).values.tolist()
     figure, ax = plt.subplots(figsize=(2.2 + 0.42 * len(shown), 1.7 + 0.24 * len(words)))
+    offered = [f"{trace.offered[at]} ({trace.region_of[at]})" for at in shown]
     sns.heatmap(
-        weights[:, shown], vmin=0, vmax=1, cmap="Blues", lw=0.5, ax=ax, cbar_kws={"label": "weight"},
-        xticklabels=[f"{trace.offered[at]} ({trace.region_of[at]})" for at in shown], yticklabels=words,
+        weights[:, shown], vmin=0, vmax=1, cmap="Blues", lw=0.5, ax=ax,
+        cbar_kws={"label": "weight"}, xticklabels=offered, yticklabels=words,
     )  # fmt: skip
     ax.tick_params(axis="y", rotation=0)
     ax.set(xlabel="phrase word (its region)", ylabel="word being chosen")

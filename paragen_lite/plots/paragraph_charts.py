@@ -52,14 +52,17 @@ def contest_curves(history: pd.DataFrame, title: str) -> Figure:
     for ax, (critic, label) in zip(axes, _CRITICS.items(), strict=False):
         _lines(table.dropna(subset=f"{critic}_gap"), f"{critic}_gap", ax)
         ax.set_yscale("symlog", linthresh=1e-5)
+        ax.set_ylim(min(0, 2 * table[f"{critic}_gap"].min()), 30)
         ax.set(title=label, ylabel="gap: real minus generated")
     for term, style in (("reconstruction", ":"), ("adversarial", "-")):
         _lines(table.dropna(subset="adversarial"), f"{term}_gradient", axes[2], linestyle=style)
     axes[2].set(yscale="log", ylabel="gradient norm", title="adversarial (—), Eq. 3 (···)")
+    for ax in axes[:3]:
+        ax.yaxis.set_major_formatter("{x:g}")  # the default is mathtext, which the theme turns off
     _lines(table, "validation", axes[3], legend=True)
     axes[3].set(title="validation", ylabel="CIDEr × 100")
     figure.legend(
-        *axes[3].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+        *axes[3].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
     )
     axes[3].get_legend().remove()
     figure.suptitle(title)
@@ -103,7 +106,7 @@ def distance_primer(
     piles.bar([0.5, 2.5], 1, width=1, color=[PALETTE[0], PALETTE[1]], alpha=0.8)
     for x, name in ((0.5, "real"), (2.5, "generated")):
         piles.text(x, 0.15, name, ha="center", color="white", weight="bold")
-    piles.plot([-0.2, 3.2], [3.4, 0], color=INK, linestyle="--", label="the best critic: slope −1")
+    piles.plot([0, 3], [4.2, 1.2], color=INK, linestyle="--", label="the best critic: slope −1")
     piles.annotate("", (1, 0.5), (2, 0.5), arrowprops={"arrowstyle": "-|>", "color": FAINT})
     piles.set(xlabel="x, with a shift of 2", ylabel="density, or score")
     piles.legend()

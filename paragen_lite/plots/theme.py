@@ -18,6 +18,7 @@ MODEL_COLOURS = {
     "Fully": PALETTE[2],
     "Semi, no critics": PALETTE[6],
     "Semi, no critics, blocking": PALETTE[6],
+    "Semi, paper's recipe, no fatigue": "#eeb07f",
     "Semi, paper's recipe": PALETTE[3],
     "Semi": "#a8509b",
     "Semi, blocking": "#a8509b",
@@ -31,6 +32,7 @@ METRIC_LABELS = {f"Bleu_{n}": f"BLEU-{n}" for n in range(1, 5)} | {
     "CIDEr_later": "CIDEr, later ones",
     "facts_of_reference": "true facts, of\nthe reference's",
     "well_formed_new": "well formed\nand no repeat",
+    "well_formed_new_fact": "well formed,\nwith a new fact",
 }
 
 

@@ -70,5 +70,12 @@ def test_every_lesson_runs_at_the_smoke_profile_from_any_folder_with_no_network(
     table = pd.read_csv(out / "toms_table1.csv")
     assert list(table) == ["model", "seed", "metric", "value"]
     assert {"NIC", "TOMS"} <= set(table["model"]) and table["value"].notna().all()
+    table = pd.read_csv(out / "rtt_table1.csv")
+    assert list(table) == ["model", "seed", "metric", "value"] and table["value"].notna().all()
+    assert {"Semi", "Fully", "Semi + Fully"} <= set(table["model"])
+    training = pd.read_csv(out / "rtt_training.csv")
+    assert (
+        training["adversarial_gradient"].dropna() > 0
+    ).all()  # also the paper's, not rounded off
     written = {path.name for path in out.iterdir() if path.suffix != ".ipynb"}
     assert written == {path.name for path in (ROOT / "figures/scenes").iterdir()}

@@ -52,12 +52,13 @@ def test_a_missing_corpus_is_named(tmp_path):
         read_corpus(tmp_path / "gone.txt")
 
 
-def test_pairs_with_photos_are_held_out_to_score_on(tmp_path, photos):
+@pytest.mark.parametrize("name", ["all.csv", "Captions.txt"])
+def test_pairs_with_photos_are_held_out_to_score_on(tmp_path, photos, name):
     photos("a.jpg", "b.jpg")
     rows = ["a.jpg,train,Aa. Bb.", "b.jpg,val,Cc. Dd.", "c.jpg,val,Ee. Ff.", "d.jpg,test,cc! dd"]
-    (tmp_path / "all.csv").write_text("\n".join(["image,split,text", *rows]))
+    (tmp_path / name).write_text("\n".join(["image,split,text", *rows, ",train,Gg. Hh."]))
     corpus = read_corpus(tmp_path)
-    assert texts(corpus) == ["Aa. Bb.", "Ee. Ff."]
+    assert texts(corpus) == ["Aa. Bb.", "Ee. Ff.", "Gg. Hh."]
     assert [example.id for example in corpus.pairs.examples] == ["b"]
 
 

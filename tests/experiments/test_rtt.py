@@ -16,6 +16,7 @@ from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_profiles import choose_rtt_profile
 from paragen_lite.experiments.rtt_training import Validation
 from paragen_lite.experiments.rtt_variants import trained_writers
+from paragen_lite.regions.phrases import mine_phrases
 from paragen_lite.rtt_gan.generator import Generator
 from paragen_lite.toms.nic import Nic
 
@@ -79,6 +80,13 @@ def test_the_papers_recipe_clips_and_each_critic_is_blind_to_one_spoiling(materi
     assert wins["sentence", "sentences shuffled"] == wins["topic", "words shuffled"] == 50
 
 
+def test_single_sentences_can_be_probed(material):
+    (writer,) = trained_writers(material, ["Semi"], [0]).values()
+    short = [replace(e, paragraphs=e.captions[:1]) for e in material.split("test")]
+    wins = probe_critics(writer, material.regions, short).set_index("text")["real_wins"]
+    assert wins["repeated"].tolist() == [50, 50]
+
+
 def test_a_run_starts_from_the_weights_and_words_of_init_from(tmp_path, material):
     start = train(tmp_path / "start", setting="semi", seed=1)
     begun = Material(material.dataset, "smoke", init_from=tmp_path / "start")
@@ -106,6 +114,7 @@ def test_no_scored_picture_is_among_the_captioned_ones(material):
     turned = tuple(replace(e, split=swapped[e.split]) for e in examples[40:])
     both = Material(Dataset("turned", turned), "smoke", captions="scenes")
     assert both.captioned_pictures == list(examples[:40])
+    assert both.captioned.bank.phrases == mine_phrases(examples[:40])
 
 
 def test_a_first_sentence_is_kept_as_typed_and_unknown_words_are_named(material, caplog):
