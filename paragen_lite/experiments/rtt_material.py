@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+import pandas as pd
 import torch
 
 from paragen_lite.data.corpus import Corpus, read_corpus
@@ -203,6 +204,10 @@ class Material:
             *(self.corpus.notes if self.corpus else ()),
             *["pre-training, for Fully: the corpus, with borrowed pictures"] * self.pretrains,
         ]
+
+    def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """A table of whole paragraphs' scores, which says so where they are joined captions."""
+        return table.assign(model=table["model"] + " (joined captions)" * self.joined)
 
     def announce(self) -> None:
         for line in self.describe():

@@ -64,8 +64,10 @@ def _phrase_line(ax: Axes, line: int, words: Sequence[tuple[str, bool]]) -> None
         "■", (0, 0), (0, -13 * (line + 1)), "axes fraction", "offset points", color=colour, size=8
     )
     for word, marked in words:
-        style = {"color": INK if marked else FAINT, "weight": "bold" if marked else "normal"}
-        last = ax.annotate(f" {word}", (1, 0), xycoords=last, va="bottom", size=8, **style)
+        ink, weight = (INK, "bold") if marked else (FAINT, "normal")
+        last = ax.annotate(
+            f" {word}", (1, 0), xycoords=last, va="bottom", size=8, c=ink, weight=weight
+        )
 
 
 def word_attention(trace: Trace, number: int) -> Figure:

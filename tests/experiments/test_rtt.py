@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 import torch
 
@@ -103,6 +104,9 @@ def test_captions_alone_are_joined_and_said_to_be(material):
     examples = tuple(replace(example, paragraphs=()) for example in material.dataset.examples)
     joined = Material(Dataset("captions", examples), "smoke")
     assert joined.describe()[0] == "pairs: the joined captions of captions"
+    table = pd.DataFrame({"model": ["Fully"]})
+    assert joined.labelled(table)["model"][0] == "Fully (joined captions)"
+    assert material.labelled(table).equals(table)
     assert tuple(joined.paragraph_pairs[0].sentences) == examples[0].captions
     writers = trained_writers(joined, ["Semi", "Fully"], [0])
     assert [len(writer.about["history"]) for writer in writers.values()] == [2, 2]
@@ -195,7 +199,7 @@ def test_a_damaged_or_unfitting_checkpoint_is_refused(tmp_path, material):
 
 
 def test_a_repeated_sentence_earns_nothing_in_validation():
-    references = [["A red kite flies high."], ["Two dogs run on grass."]]
+    references = [["One mauve kite hums along."], ["Six tents lean to starboard."]]
     validation = Validation(["a", "b"], references, by_sentence=True)
     assert validation.score(references) == pytest.approx(10)
     assert validation.score([own * 2 for own in references]) == pytest.approx(5)

@@ -1,0 +1,447 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 05 · RTT-GAN's critics: paragraphs without pairs
+#
+# **Can a model learn to write paragraphs if no picture ever comes with one?**
+#
+# Captions are cheap, and so is text without pictures. Pairs of a picture and a paragraph are not.
+# RTT-GAN's answer is to learn *what to say* from captions, and *how a paragraph goes* from two
+# **critics** that have read unpaired text. We build them, find out whether the paper's recipe
+# trains anything, and then train its three settings: Semi (captions and unpaired text), Fully
+# (pairs), and both together. This builds on lesson 04's generator; you need not know GANs. Reading
+# takes about an hour. Running takes about six minutes on scenes, after lesson 04.
+
+# %% tags=["parameters"]
+dataset = "scenes"  # or the path of a data set of paragraphs or captions
+profile = "lite"
+seeds = 1
+figures = None  # `paragen-lite run` names a folder to save figures and tables in
+corpus = None  # a file of paragraphs without pictures; else the training paragraphs
+captions = None  # a data set of captions for the Semi setting; else this one's
+init_from = None  # a folder from `paragen-lite train rtt-gan`, to start from
+
+# %% tags=["imports"]
+import numpy as np
+import pandas as pd
+import torch
+
+from paragen_lite.course.exercises import expect
+from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.tables import long_table, summary_table, verdict_table
+from paragen_lite.plots import paragraph_charts as charts
+from paragen_lite.plots.diagrams import critics_diagram
+from paragen_lite.plots.pictures import checked, gallery, heading
+
+# %%
+lesson = Lesson(dataset, profile, seeds, figures)
+material = Material(lesson.data, profile, corpus, captions, init_from)
+regions, val, test = material.regions, material.split("val"), material.split("test")
+label = lesson.label + ", joined captions" * material.joined
+print(*material.describe(), sep="\n")
+lesson.show(critics_diagram(), "rtt_critics_diagram", scenes_only=True)
+
+# %% [markdown]
+# A *generative adversarial network* (GAN) is a game. A critic learns to score real text high and
+# generated text low, while the generator learns to raise its score. Notice what has no arrow to the
+# critics: the picture. That is why they need no pairs, and also why they cannot tell true from
+# false.
+#
+# ## A primer: the Wasserstein distance
+#
+# The generator should make its paragraphs, as a whole, *distributed* like real ones. For that we
+# need a distance between two distributions. Think of each as a pile of sand. The **Wasserstein
+# distance** is the least work that turns one pile into the other: sand moved, times how far.
+#
+# The first GANs had a real-or-fake classifier, which in effect measures another thing, the
+# Jensen-Shannon divergence. Let us slide one pile away from another, and compute both.
+
+# %%
+from scipy.spatial.distance import jensenshannon
+from scipy.stats import wasserstein_distance
+
+x, shifts = np.arange(0, 4, 0.01), np.linspace(0, 3, 31)
+real_pile, piles = x < 1, [(x >= shift) & (x < shift + 1) for shift in shifts]
+work = [wasserstein_distance(x, x, real_pile, pile) for pile in piles]
+divergence = [jensenshannon(real_pile * 1.0, pile * 1.0, base=2) ** 2 for pile in piles]
+lesson.show(charts.distance_primer(shifts, work, divergence), "rtt_wasserstein", scenes_only=True)
+
+
+# %% [markdown]
+# Once the piles no longer overlap, the divergence is flat: a perfect classifier says "fake", and
+# gives no hint of which way to move. The Wasserstein distance keeps its slope.
+#
+# We cannot try all ways to move sand between paragraphs, and a theorem spares us that. Take all
+# functions $D$ whose slope is nowhere above 1. The distance is the largest **gap** that any of them
+# opens between its mean on real samples and its mean on generated ones. The dashed line is such a
+# function, and its gap is 2, the shift. So we train a network $D$ to widen the gap, and limit its
+# slope (Arjovsky et al., 2017). RTT-GAN has two, $D^s$ for sentences $s$, and $D^r$ for paragraphs
+# $P$, that is, for the transitions from one sentence's topic to the next. With $\mathbb{E}$ for a
+# mean:
+#
+# $$\mathcal{L} = \underbrace{\mathbb{E}_\text{real}\, D^s(s) - \mathbb{E}_\text{generated}\, D^s(s)}_{\text{the sentence critic's gap}} + \underbrace{\mathbb{E}_\text{real}\, D^r(P) - \mathbb{E}_\text{generated}\, D^r(P)}_{\text{the topic-transition critic's gap}} \tag{2}$$
+#
+# The critics raise $\mathcal{L}$. The generator $G$ lowers it, together with lesson 04's
+# reconstruction loss $\mathcal{L}^c$, and $\lambda$ sets the balance:
+#
+# $$\min_G \max_{D^s, D^r} \; \lambda \mathcal{L} + \mathcal{L}^c \tag{4}$$
+#
+# ### Exercise 1 · Who minimises what? (5 minutes)
+#
+# From one critic's scores for a batch of real and of generated texts, return the two losses to
+# *minimise*: `[the critic's, the generator's]`. `weight` is $\lambda$. Use it for the generator
+# only, as the critic has no second loss to balance. Leave out of the generator's whatever it cannot
+# change, and $\mathcal{L}^c$.
+
+# %% tags=["exercise"]
+def two_losses(real: torch.Tensor, generated: torch.Tensor, weight: float) -> list[float]:
+    ### BEGIN SOLUTION
+    return [float(generated.mean() - real.mean()), float(-weight * generated.mean())]
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+answer = two_losses(torch.tensor([4.0, 6.0]), torch.tensor([1.0, 3.0]), weight=0.1)
+mistakes = {
+    "The critic wants a wide gap, so its loss is minus the gap.": [3, -0.2],
+    "The generator wants a high score, so its loss is minus the score.": [-3, 0.2],
+    "The generator cannot change the real scores: leave them out.": [-3, 0.3],
+}
+expect(answer, [-3, -0.2], "mean scores of 5 and 2", mistakes)
+
+# %% [markdown]
+# ## The two critics
+#
+# Each is an LSTM with its own word embeddings, and a linear layer that gives a score at *every*
+# step. The **sentence critic** steps through a sentence's words: is this plausible so far? The
+# **topic-transition critic** steps through a paragraph's sentences, each as the mean of its words:
+# does this one follow from those before? A text's score is the mean over its steps. One class
+# serves both, and `by_sentence` makes it the second.
+
+# %%
+from paragen_lite.rtt_gan.critics import Critic, constrain, gradient_penalty
+
+show_source(Critic.read, Critic.step_scores, Critic.forward)
+
+
+# %% [markdown]
+# `one_hot` is for the next section. `echo` is an addition of ours, one more input at each step: the
+# sentence's largest dot product with an earlier one, which is high for a repeat. A critic will use
+# *any* difference that it can find. If real text had another end marker, other padding, `<unknown>`
+# words or fewer sentences, it would learn that and nothing else. So both kinds go through this one
+# `read`, and each generated paragraph is cut to the length of a real one.
+#
+# ## A gradient through a choice of word
+#
+# To improve, the generator needs the gradient of the critic's score. But it hands over *words*,
+# each the `argmax` of a softmax, and an `argmax` has no slope.
+#
+# The **straight-through** trick is a white lie. Write the chosen word as a one-hot vector; times
+# the embedding table, that is the usual lookup. On the way forward use this vector, and on the way
+# back pretend that it was the probabilities $p$. The tool is `p - p.detach()`, whose value is zero
+# and whose gradient is that of $p$.
+#
+# ### Exercise 2 · Straight through (10 minutes)
+#
+# Return a vector whose *value* is the one-hot of the likeliest word. With `every_word`, its
+# gradient is that of all the probabilities, as is usual. Without, it is the paper's form: only the
+# chosen word's entry has a gradient.
+
+# %% tags=["exercise"]
+def one_hot_with_gradient(logits: torch.Tensor, every_word: bool) -> torch.Tensor:
+    ### BEGIN SOLUTION
+    p = logits.softmax(0)
+    hard = torch.eye(len(p))[p.argmax()]
+    return hard + (1 if every_word else hard) * (p - p.detach())
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+liking = torch.tensor([3.0, 0.0, 1.0])  # the critic's score for each of three words
+for every_word, right in ((True, [0.38, -0.33, -0.05]), (False, [-0.1, -0.15, 0.25])):
+    logits = torch.tensor([0.2, 0.3, 0.5]).log().requires_grad_()
+    word = one_hot_with_gradient(logits, every_word)
+    expect(word, [0, 0, 1], "the value", {"The value must be one-hot.": [0.2, 0.3, 0.5]})
+    assert word.requires_grad, "The value is right, but no gradient can pass through it."
+    (word @ liking).backward()
+    expect(logits.grad, right, f"the gradient with {every_word=}")
+
+# %% [markdown]
+# Look at the two gradients in that check. The critic likes the first word best, but the third was
+# chosen. The usual form raises the first word's logit. The paper's form *lowers* it: all it can
+# learn is "more of the word I chose", or less.
+#
+# ## Two recipes
+#
+# The slope of a critic must be limited. The paper **clips** every weight to $\pm 0.01$ after each
+# step. The later way is a **gradient penalty** (Gulrajani et al., 2017): measure the slope at
+# random points between real and generated text, and add a loss where it is above 1.
+
+# %%
+show_source(constrain, gradient_penalty)
+
+# %% [markdown]
+# With the penalty, `constrain` only keeps the embeddings at length 1. We will run the paper's
+# recipe on lesson 04's last generator, and beside it one that we found on validation data:
+#
+# | | the paper's | ours | why |
+# |---|---|---|---|
+# | limit on the slope | clipping | penalty | several layers of tiny weights multiply to almost nothing |
+# | $\lambda$ | 0.001 | 20 for $D^r$, 6 for $D^s$ | so that the critics pull at least as hard as Eq. 3 |
+# | optimiser | RMSprop, 0.0001 | AdamW, faster for the critics | we have few steps |
+# | critic steps for each of the generator's | 5 | 2, after a head start of 150 | an ignorant critic gives bad advice |
+# | gradient through | the chosen word | every word | exercise 2 |
+# | the critics reject | generated text | also real text that we shuffled or repeated | else they know only the faults that the generator has now |
+# | `echo` | no | yes | an LSTM is slow to learn to compare |
+# | the critics may change | all of the generator | only its `fatigue` | given more, they ruin the grammar, or steer away from the picture |
+#
+# Recall `fatigue` from lesson 04: a learned cost for using a word again. It starts at zero, and a
+# single caption has no earlier sentence, so in the next section only the critics can move it. So be
+# clear about what our critics do: they set one cost for each word, and one for all. That is far
+# less than the paper asks of them. It is what we could make a straight-through gradient teach
+# reliably, in a few minutes.
+#
+# > **We depart from the paper** in both recipes: the generator first learns without critics, and
+# > they join for a short last stage, of at most 120 steps. The `paper` profile has them from the
+# > first step, for 40 epochs.
+#
+# ## Semi: captions and a corpus
+#
+# In the **semi-supervised** setting, Eq. 3 sees one caption at a time, as a paragraph with $T = 1$.
+# Sentences 2 to 6 are trained by the critics alone. Their real text is a **corpus**, paragraphs
+# without pictures, which must hold no paragraph of a picture that we score. The model always writes
+# six sentences, and the STOP loss is masked, since $T = 1$ would teach it to stop at once. On
+# scenes, the captions and the corpus describe different pictures.
+#
+# The models below start from the same captioner, and take the same number of further steps: without
+# critics, with the paper's recipe, and with ours. On scenes we also run the paper's recipe with the
+# fatigue taken out, as the paper has none. Each keeps its best epoch by validation CIDEr, against
+# paragraphs where the data set has them. No gradient comes from those.
+
+# %%
+from paragen_lite.experiments.rtt_scores import history_table
+from paragen_lite.experiments.rtt_variants import trained_writers
+
+semi = ["Semi, no critics", "Semi, paper's recipe", "Semi"]
+if lesson.data.drawn:
+    semi.insert(1, "Semi, paper's recipe, no fatigue")
+writers = trained_writers(material, [*semi, "Fully, no critics", "Fully"], lesson.seeds)
+history = history_table(writers)
+figure = charts.contest_curves(history[history["model"].isin(semi)], f"Semi ({lesson.label})")
+lesson.show(figure, "rtt_contest")
+
+# %% [markdown]
+# The first two panels show each critic's gap, on a logarithmic scale; ours begins after the
+# critics' head start. A gap should open while the critic learns, and narrow as the generator
+# catches up. The third panel is the one to check in any model with two losses: how hard does each
+# pull on the generator's weights? Here are its numbers, and what became of the fatigue:
+
+# %%
+last_stage = history[history["stage"] == history["model"]].groupby("model")
+for name in semi[1:]:
+    pulls = last_stage[["adversarial_gradient", "reconstruction_gradient"]].mean().loc[name]
+    fatigue = writers[name, 0].model.generator.word_rnn.fatigue
+    once_each = torch.arange(4, 24)[None]  # the first twenty words after the markers
+    cost = fatigue(once_each).sum().item() / 20 if fatigue else 0
+    print(f"{name}: the critics pull {pulls.iloc[0] / pulls.iloc[1]:.1e} times as hard as Eq. 3.")
+    print(f"    Having been said once lowers a word's logit by about {cost:.2f}.")
+
+# %% [markdown]
+# If a ratio is many powers of ten below 1, as we expect of the paper's recipe, Eq. 3 drowns the
+# adversarial term. On every weight that the two losses share, the critics then have no say, though
+# the code runs and the losses fall.
+#
+# But look at the fatigue. Eq. 3 never touches it, and RMSprop, like Adam, divides each weight's
+# gradient by its own usual size. So there even a tiny gradient makes steps, and only its *sign*
+# matters. That is why the paper's recipe can do something with the fatigue, and next to nothing
+# without. Now read what they write. On scenes, a sentence with a false fact is red.
+
+# %%
+rows = []
+for example in val[:3]:
+    lines = []
+    for name in semi:
+        lines += [heading(name), checked(writers[name, 0].write(regions, [example])[0], example)]
+    rows.append((example.picture(), lines))
+lesson.show(gallery(rows), "rtt_figure5", scenes_only=True)
+
+
+# %% [markdown]
+# This is the paper's Figure 5. A captioner that is asked six times tends to repeat its best
+# caption. Judge our recipe on two counts: are the sentences different, and do they tell you
+# different *things*? A synonym may be enough to please a critic.
+#
+# ## What did the critics learn?
+#
+# We spoil real paragraphs of the test split in three ways, and ask how often each critic prefers
+# the original.
+#
+# ### Exercise 3 · A fair win rate (5 minutes)
+#
+# `real[i]` and `spoiled[i]` are scores for the same paragraph. Return the share of paragraphs whose
+# real form wins. A critic that is blind to the change must get 0.5, so a tie counts as half.
+
+# %% tags=["exercise"]
+def win_rate(real: torch.Tensor, spoiled: torch.Tensor) -> float:
+    ### BEGIN SOLUTION
+    return float(((real - spoiled).sign() / 2 + 0.5).mean())
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+answer = win_rate(torch.tensor([3.0, 2.0, 1.0, 5.0]), torch.tensor([1.0, 2.0, 4.0, 0.0]))
+mistakes = {"A tie is not a loss.": 0.5, "A tie is not a win.": 0.75, "Real wins if higher.": 0.375}
+expect(answer, 0.625, "two wins, a tie and a loss", mistakes)
+
+# %%
+from paragen_lite.experiments.critic_probes import probe_critics
+
+unseen, source = (regions, test), label
+if material.joined and material.corpus_pairs:  # joined captions have no order to spoil
+    unseen = material.corpus_pairs, material.corpus_pairs.dataset.examples
+    source = f"{lesson.label}, on paragraphs of {material.corpus.name}"
+judges = ["Semi, paper's recipe", "Semi", "Fully"]
+probes = pd.concat(probe_critics(writers[name, 0], *unseen).assign(model=name) for name in judges)
+lesson.save(probes.drop(columns="score"), "rtt_critics")
+lesson.show(charts.critic_bars(probes, f"What the critics prefer ({source})"), "rtt_critics")
+probes[probes["model"] == "Semi"].pivot_table("score", "critic", "text", sort=False).round(2)
+
+# %% [markdown]
+# The table has the mean scores of Semi's critics; only differences within a row mean anything. In
+# the chart, two groups of bars sit at 50 by construction. The sentence critic sees one sentence at
+# a time, so it is blind to their order. The other sees a mean of words, so it is blind to *their*
+# order. That is why there are two. Bear in mind that our recipe trains on such spoiled text, though
+# not on these paragraphs, and the paper's does not.
+#
+# Because there is a score at every step, we can see *where* a critic objects. Here is a real
+# paragraph, and the same with its third sentence replaced by its second:
+
+# %%
+from paragen_lite.data.text import split_sentences
+from paragen_lite.experiments.rtt_contest import as_real
+
+told = max((split_sentences(example.paragraphs[0]) for example in val[:5]), key=len)[:4]
+again = [told[1] if number == 2 else sentence for number, sentence in enumerate(told)]
+critic, words = writers["Semi", 0].model.critics["topic"], writers["Semi", 0].vocabulary
+steps, _ = critic.read(as_real([told, again], words, max_words=30))
+for sentences, scores in zip((told, again), critic.step_scores(steps).tolist(), strict=True):
+    print(*(f"{score:+6.2f}  {s}" for s, score in zip(sentences, scores, strict=False)), "", sep="\n")
+
+# %% [markdown]
+# The scores agree until the texts part. Compare them from the third line on: a critic that is right
+# on most paragraphs can still miss a single repeat.
+#
+# ## Fully, and Semi + Fully
+#
+# **Fully** is lesson 04's last model, with the critics in its last stage. Its Eq. 3 sees whole
+# paragraphs, so the critics have much less to add. **Semi + Fully** lets Semi write paragraphs for
+# the captioned pictures, and trains on those beside the real pairs. It can gain only if they are
+# good enough to learn from.
+#
+# We score all on the test split, beside lesson 04's simple baselines and a sterner rival for Semi.
+# **Sentence-Concat** asks the captioner without critics for five captions, one by beam search and
+# four by sampling. With trigram blocking it cannot repeat three words in a row, and it needs no
+# corpus at all.
+
+# %%
+from paragen_lite.experiments.rtt_baselines import simple_baselines
+from paragen_lite.experiments.rtt_scores import DIFFERENCES, sentence_scores, whole_scores, write_all
+
+writers |= trained_writers(material, ["Semi + Fully"], lesson.seeds)
+lesson.save(history_table(writers), "rtt_training", tiny=True)
+written = write_all(writers, regions, test)
+results = whole_scores(simple_baselines(material, test) | written, test, lesson.data.drawn)
+summary = summary_table(results, DIFFERENCES)
+lesson.save(material.labelled(long_table(results)), "rtt_table1")
+lesson.save(material.labelled(summary), "rtt_table1_intervals")
+shown = ["METEOR", "CIDEr", "truth", "well_formed_new", "well_formed_new_fact", "repetition", "words"]
+lesson.show(charts.score_rows(summary, shown, f"Whole paragraphs, test split ({label})"), "rtt_table1")
+verdict_table(summary, ["METEOR", "CIDEr", "truth"])
+
+# %% [markdown]
+# *Well formed and no repeat* is the share of sentences after the first that the scenes' checker can
+# read, and that are not word for word an earlier one. The next panel is stricter, and asks for a
+# *fact* not yet stated. Rows that end in "blocking" were written with trigram blocking. Take the
+# paired differences one question at a time. Do the critics help Semi? Does the paper's recipe? Do
+# they beat a decoding rule that costs no training? And what happens to truth, which no critic can
+# see?
+#
+# ## Scoring Semi where there are only captions
+#
+# Against one short caption, a six-sentence paragraph has a CIDEr near 0, whatever it says. So we
+# score sentence by sentence, the first apart from the later ones. That alone would reward six
+# copies of the best caption, so read it beside IC and repetition. (When it picks the epoch, a
+# repeated sentence scores 0.) If the corpus has held-out photos of its own, we also score whole
+# paragraphs on those.
+
+# %%
+semi_rows = {key: text for key, text in written.items() if "Fully" not in key[0]}
+by_sentence = sentence_scores(semi_rows, regions.dataset.split("test"))
+lesson.save(long_table(by_sentence), "rtt_semi_sentences")
+lesson.save(summary_table(by_sentence, DIFFERENCES), "rtt_semi_sentences_intervals")
+apart = ["CIDEr_first", "CIDEr_later", "IC", "repetition", "words"]
+title = f"Sentence by sentence, test split ({lesson.label})"
+lesson.show(charts.score_rows(summary_table(by_sentence), apart, title), "rtt_semi_sentences")
+
+# %%
+if held := material.corpus_pairs:
+    pairs = held.dataset.examples
+    on_pairs = whole_scores(write_all({k: writers[k] for k in writers if k[0] in semi}, held, pairs), pairs)
+    lesson.save(long_table(on_pairs), "rtt_semi_pairs")
+    lesson.save(summary_table(on_pairs, DIFFERENCES), "rtt_semi_pairs_intervals")
+    title = f"Whole paragraphs, {len(pairs)} held-out pairs of {held.dataset.name} ({lesson.label})"
+    lesson.show(charts.score_rows(summary_table(on_pairs), shown, title), "rtt_semi_pairs")
+
+# %% [markdown]
+# To train one of these from a terminal: `paragen-lite train rtt-gan --setting semi --dataset PATH
+# --corpus FILE --out FOLDER`.
+#
+# ## On real photos
+#
+# First Semi, with Flickr8k's captions, and the Stanford paragraphs as its corpus. We have photos
+# for 56 of those paragraphs, which stay out of the corpus and serve as a small test.
+
+# %%
+title = "Semi, 1,000 test photos (committed run, Flickr8k, one seed)"
+lesson.show(charts.score_rows(lesson.committed("rtt_semi_sentences_intervals"), apart, title))
+real = lesson.committed("rtt_semi_pairs_intervals")
+lesson.show(charts.score_rows(real, shown, "The same models on 56 Stanford pairs"))
+verdict_table(real, ["METEOR", "CIDEr"])
+
+# %% [markdown]
+# Flickr8k is mostly people and dogs, while Stanford's photos are of anything, so these models lack
+# the words for many of them. Then Tell-me-more, pre-trained as in lesson 04. Its Semi learned from
+# Flickr8k's captions, and has hardly seen a room. Below it are the paper's own figures, from the
+# full Stanford data: compare their order with ours, and not their size.
+
+# %%
+from paragen_lite.experiments.tables import paper_numbers
+
+real = lesson.committed("rtt_table1_intervals", "tell-me-more")
+lesson.show(charts.score_rows(real, shown, "100 test photos (committed run, Tell-me-more, one seed)"))
+theirs = paper_numbers("RTT-GAN", 1, "Stanford").pivot_table("value", "model", "metric", sort=False)
+print("The paper's figures:", theirs[["METEOR", "CIDEr"]].filter(regex="Semi|Fully", axis=0), sep="\n")
+verdict_table(real, ["METEOR", "CIDEr"])
+
+# %% [markdown]
+# ## What to remember
+#
+# - A critic with a limited slope measures the Wasserstein distance by its gap. Straight-through
+#   carries its gradient past the choice of a word.
+# - With two losses, measure both gradients. A term can run, and do nothing.
+# - A critic teaches what it can see. These see repetition and order, and never the picture.
+# - Before you credit a clever loss, compare it with a simple rule at decoding time.
