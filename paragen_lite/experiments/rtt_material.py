@@ -170,9 +170,9 @@ class Material:
 
     @cached_property
     def bank(self) -> PhraseBank:
-        return self.regions.bank_with(
-            self.corpus.examples if self.corpus and self.pretrains else ()
-        )
+        if self.corpus and self.pretrains:
+            return self.regions.bank_with(self.corpus.examples)
+        return self.regions.bank
 
     @cached_property
     def borrowed_pairs(self) -> list[Pair]:

@@ -8,7 +8,7 @@ import torch
 
 from paragen_lite.data.batches import pad_paragraphs
 from paragen_lite.data.records import Example
-from paragen_lite.data.scenes.checker import read_facts
+from paragen_lite.data.scenes.checker import stated_facts
 from paragen_lite.experiments.rtt_baselines import NEAREST, TYPICAL, concatenated
 from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.tables import Results
@@ -96,7 +96,7 @@ def facts_by_kind(written: Sequence[Sequence[str]], scenes: Sequence[Example]) -
     rows = [
         (fact[0], 100.0 * (fact in example.scene.facts()))
         for sentences, example in zip(written, scenes, strict=True)
-        for fact in {f for reading in read_facts(" ".join(sentences)) for f in reading.facts}
+        for fact in stated_facts(" ".join(sentences))
     ]
     table = pd.DataFrame(rows, columns=["fact", "true"]).groupby("fact")["true"]
     return table.agg(stated="size", true_percent="mean").sort_values("true_percent")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from paragen_lite.data.scenes.checker import read_facts
+from paragen_lite.data.scenes.checker import stated_facts
 from paragen_lite.data.scenes.world import Scene
 from paragen_lite.data.tagging import tag_words
 from paragen_lite.data.text import split_sentences, split_words
@@ -30,7 +30,7 @@ def instance_coverage(texts: Sequence[str], references: Sequence[Sequence[str]])
 
 def fact_scores(texts: Sequence[str], scenes: Sequence[Scene]) -> dict[str, Score]:
     """`truth`: stated facts that are true. `completeness`: true facts that are stated."""
-    stated = [{fact for reading in read_facts(text) for fact in reading.facts} for text in texts]
+    stated = [stated_facts(text) for text in texts]
     true = [scene.facts() for scene in scenes]
     right = [len(said & facts) for said, facts in zip(stated, true, strict=True)]
     return {

@@ -8,7 +8,7 @@ from torch import Tensor
 from torchvision.ops import box_iou
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.scenes.checker import read_facts
+from paragen_lite.data.scenes.checker import read_facts, stated_facts
 from paragen_lite.data.text import split_words
 from paragen_lite.metrics.intervals import Score, ratio_score
 from paragen_lite.metrics.regions import FOUND_OVERLAP
@@ -40,7 +40,7 @@ def facts_beside_reference(texts: Sequence[str], examples: Sequence[Example]) ->
     """The true facts stated, over the number that a reference paragraph states."""
 
     def true_facts(text: str, example: Example) -> int:
-        return len({f for r in read_facts(text) for f in r.facts} & example.scene.facts())
+        return len(stated_facts(text) & example.scene.facts())
 
     theirs = [sum(true_facts(p, e) for p in e.paragraphs) / len(e.paragraphs) for e in examples]
     return ratio_score(list(map(true_facts, texts, examples)), theirs)

@@ -38,6 +38,10 @@ def read_facts(text: str) -> list[Reading]:
     return readings
 
 
+def stated_facts(text: str) -> set[Fact]:
+    return {fact for reading in read_facts(text) for fact in reading.facts}
+
+
 def _read_sentence(sentence: str, antecedent: str | None) -> Reading:
     words = " ".join(split_words(sentence))
     unreadable = Reading(sentence, None, frozenset({("unreadable", words)}))
