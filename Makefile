@@ -5,7 +5,7 @@ TELL_ME_MORE ?= data/tell-me-more
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: course flickr8k flickr8k-rtt tell-me-more test lab sync
+.PHONY: course flickr8k flickr8k-rtt tell-me-more bench test lab sync
 
 course: $(READY)  ## the lessons on drawn scenes: notebooks/ and figures/scenes/
 	$(BIN)/paragen-lite run
@@ -19,6 +19,9 @@ flickr8k-rtt: $(READY)  ## RTT-GAN's Semi setting on real photos: figures/flickr
 tell-me-more: $(READY)  ## RTT-GAN on real paragraphs: figures/tell-me-more/
 	$(BIN)/paragen-lite run 04 05 --dataset "$(TELL_ME_MORE)" --seeds 1 \
 		--corpus "$(TELL_ME_MORE)/unpaired.txt" --captions "$(FLICKR8K)"
+
+bench: $(READY)  ## the tuned path against the papers' recipe: figures/speed.csv
+	$(BIN)/paragen-lite bench --csv figures/speed.csv
 
 test: $(READY)
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ dependencies:
   - openjdk=17
   - pytorch>=2.13
   - torchvision>=0.28
+  - accelerate
   - filelock
   - gensim>=4.4
   - ipykernel
@@ -22,6 +23,7 @@ dependencies:
   - pillow
   - platformdirs
   - protobuf
+  - psutil
   - py-cpuinfo
   - pycocoevalcap
   - safetensors

@@ -83,10 +83,11 @@ show_source(PooledPlanner.forward)
 
 # %% [markdown]
 # `regions` holds a vector $v_j$ for each region $j$, and `mask` says which of them are real and not
-# padding. This planner keeps the largest value of each unit over all regions, and gets that same
-# pooled vector for every sentence. Two things are missing. Pooling forgets *which* region was red
-# and which was a kite. And `said`, the sentence just written, is never used: the planner does not
-# know what the word RNN made of its plan.
+# padding. A planner first does what all sentences share, and returns a function, `turn`, that is
+# called once for each sentence. This planner keeps the largest value of each unit over all regions,
+# and gets that same pooled vector for every sentence. Two things are missing. Pooling forgets
+# *which* region was red and which was a kite. And `said`, the sentence just written, is never used:
+# the planner does not know what the word RNN made of its plan.
 #
 # ## The paragraph RNN: what have I said?
 #
@@ -180,12 +181,14 @@ expect(answer, [0.25, 0.75, 0], "scores of log 2 and log 6, and one padded regio
 # %% [markdown]
 # The package adds a `log_prior` to the scores. For a mask that is $\log 1 = 0$ or
 # $\log 0 = -\infty$, and in a moment it will be more. The planner below it is the diagram's middle
-# row as far as the sentence RNN, which now reads $f^v_t$. Pass over `shortcut` for now.
+# row as far as the sentence RNN, which now reads $f^v_t$. Pass over `shortcut` for now. Two helpers
+# are there only for speed, and lesson 06 explains them: `times(m)` is the function `x @ m`, and
+# `stepwise(cell)` does what that `nn.LSTMCell` does.
 
 # %% tags=["reveals-solution"]
 from paragen_lite.rtt_gan.attention import Attention
 
-show_source(Attention.forward, Planner.forward)
+show_source(Attention.over, Planner.forward)
 
 # %% [markdown]
 # ## Language attention: which word can I borrow?
@@ -212,14 +215,17 @@ print(f"with log a: the weights sum to {(scores + a.log()).softmax(0).sum():.3f}
 # > know which word it has just written. Ours also reads that word, and the topic vector, at every
 # > step.
 #
-# In the code, `offered` holds the $e_{j,k}$, `hint` is $f^l$, and `topic` is $h^S_t$ brought to an
-# embedding's width. Pass over `shortcut` again. A step ends in a `guess` at the next word's
-# embedding, and each word's logit is the dot product of its own embedding with that guess.
+# Here is that step in its plain form. `offered` holds the $e_{j,k}$, `hint` is $f^l$, and `topic`
+# is $h^S_t$ brought to an embedding's width. Training runs a rearranged form, which gives the same
+# numbers much faster; lesson 06 leads from one to the other. Pass over `shortcut` again. A step
+# ends in a `guess` at the next word's embedding, and each word's logit is the dot product of its
+# own embedding with that guess.
 
 # %%
+from paragen_lite.benchmark.plain_generator import word_step
 from paragen_lite.rtt_gan.word_rnn import WordRnn
 
-show_source(WordRnn.advance, WordRnn.logits)
+show_source(word_step, WordRnn.logits)
 
 # %% [markdown]
 # ## The reconstruction loss

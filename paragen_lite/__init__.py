@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from paragen_lite.benchmark.report import bench
     from paragen_lite.course.runner import run
     from paragen_lite.data.readers import read_dataset
     from paragen_lite.errors import UserError
@@ -15,10 +16,20 @@ if TYPE_CHECKING:
     from paragen_lite.experiments.own_models import load_captioner, train
     from paragen_lite.metrics.scoring import score
 
-__all__ = ["UserError", "extract", "load_captioner", "read_dataset", "run", "score", "train"]
+__all__ = [
+    "UserError",
+    "bench",
+    "extract",
+    "load_captioner",
+    "read_dataset",
+    "run",
+    "score",
+    "train",
+]
 
 _HOMES = {
     "UserError": "errors",
+    "bench": "benchmark.report",
     "extract": "experiments.extractors",
     "load_captioner": "experiments.own_models",
     "read_dataset": "data.readers",

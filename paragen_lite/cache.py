@@ -1,14 +1,17 @@
 """Where finished work is kept, how it is named, and how it is written."""
 
 import ast
+import glob
 import hashlib
 import inspect
 import json
 import os
+import pkgutil
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -31,8 +34,13 @@ def digest(*parts: object) -> str:
 
 
 def _code(module: ModuleType) -> str:
-    """The source without comments and layout, which cannot change a result."""
-    return ast.unparse(ast.parse(inspect.getsource(module)))
+    """The source without comments and layout, which cannot change a result.
+
+    A package stands for all its modules.
+    """
+    inside = pkgutil.iter_modules(getattr(module, "__path__", []), f"{module.__name__}.")
+    tree = ast.parse(inspect.getsource(module))
+    return "\n".join([ast.unparse(tree), *(_code(import_module(part.name)) for part in inside)])
 
 
 @contextmanager
@@ -44,13 +52,26 @@ def atomic(path: Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
-        scratch.unlink(missing_ok=True)
+        _remove(scratch)
+
+
+def clear_scratch(path: Path) -> None:
+    """Remove what a killed `atomic(path)` left behind. Only the sole writer of `path` may."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.*.part"):
+        _remove(scratch)
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    path.unlink(missing_ok=True)
+
+
+def is_current(path: Path) -> bool:
+    return path.exists() and path.stat().st_mtime >= float(os.environ.get(FRESH_VARIABLE, 0))
 
 
 def is_cached(kind: str, key: str) -> bool:
-    folder = cache_folder() / kind / key
-    return folder.exists() and folder.stat().st_mtime >= float(os.environ.get(FRESH_VARIABLE, 0))
+    return is_current(cache_folder() / kind / key)
 
 
 def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
@@ -59,6 +80,7 @@ def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not is_cached(kind, key):
+            clear_scratch(folder)
             with atomic(folder) as scratch:
                 scratch.mkdir()
                 build(scratch)

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -32,6 +33,12 @@ CaptionsOption = Annotated[
     str | None, typer.Option(help="RTT-GAN: a data set of captions, for the Semi settings.")
 ]
 InitOption = Annotated[Path | None, typer.Option(help="RTT-GAN: a checkpoint to start from.")]
+DeviceOption = Annotated[
+    str | None, typer.Option(help="auto (the default), cpu, cuda, cuda:N or mps.")
+]
+PrecisionOption = Annotated[
+    str | None, typer.Option(help="auto (the default), float32, bfloat16 or float16.")
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 _SKIPS_SHOWN = 20
 
@@ -51,11 +58,13 @@ def run(
     corpus: CorpusOption = None,
     captions: CaptionsOption = None,
     init_from: InitOption = None,
+    device: DeviceOption = None,
+    precision: PrecisionOption = None,
 ) -> None:
     """Execute the lessons in order, and write their figures and tables."""
     written = paragen_lite.run(
         lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh,
-        corpus=corpus, captions=captions, init_from=init_from,
+        corpus=corpus, captions=captions, init_from=init_from, device=device, precision=precision,
     )  # fmt: skip
     print(*written, sep="\n")
 
@@ -101,7 +110,7 @@ def extract(dataset: DatasetArgument, profile: ProfileOption = "lite") -> None:
 @app.command()
 def train(
     model: Annotated[str, typer.Argument(help="toms, nic or rtt-gan.")],
-    out: Annotated[Path, typer.Option(help="A new folder for the checkpoint.")],
+    out: Annotated[Path, typer.Option(help="A new folder, or that of an unfinished run.")],
     dataset: DatasetOption = "scenes",
     profile: ProfileOption = "lite",
     seed: int = 0,
@@ -111,14 +120,48 @@ def train(
     corpus: CorpusOption = None,
     captions: CaptionsOption = None,
     init_from: InitOption = None,
+    batch_size: Annotated[
+        int | None, typer.Option(help="Over all processes. The learning rate follows its root.")
+    ] = None,
+    device: DeviceOption = None,
+    precision: PrecisionOption = None,
 ) -> None:
-    """Train one model, and keep its best epoch."""
+    """Train one model, and keep its best epoch. The same command goes on with an unfinished run."""
     trained = paragen_lite.train(
         model, dataset, out, profile=profile, seed=seed,
         setting=setting, corpus=corpus, captions=captions, init_from=init_from,
+        batch_size=batch_size, device=device, precision=precision,
     )  # fmt: skip
     best = max(epoch["validation"] for epoch in trained.about["history"])
-    print(f"{out}: validation CIDEr {best:.4f}")
+    if _speaks():
+        print(f"{out}: validation CIDEr {best:.4f}")
+
+
+@app.command()
+def bench(
+    as_json: JsonFlag = False,
+    csv: Annotated[Path | None, typer.Option(help="Also write the table to this file.")] = None,
+    profile: Annotated[
+        str, typer.Option(help="The models' sizes: smoke, lite or paper.")
+    ] = "paper",
+    device: DeviceOption = None,
+    precision: PrecisionOption = None,
+) -> None:
+    """Time the tuned path against the papers' recipe, on made-up data. Takes a few minutes."""
+    report = paragen_lite.bench(profile=profile, device=device, precision=precision, csv=csv)
+    if as_json:
+        print(json.dumps(report))
+        return
+    print("{device} ({name}), {precision}: {matmul_gflops:.0f} GFLOP/s".format(**report))
+    print(f"{'':16} batch    tuned/s  reference/s    gain  of matmul  peak MB")
+    for case in report["cases"]:
+        row = "{name:16} {batch:5} {tuned_per_s:10.2f} {reference_per_s:12.2f} {gain:6.1f}x"
+        print((row + " {matmul_fraction:10.0%} {peak_mb:8.0f}").format(**case))
+
+
+def _speaks() -> bool:
+    """Of torchrun's processes, only the first."""
+    return int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK") == "0"
 
 
 def _read(source: str) -> Dataset:
@@ -134,7 +177,7 @@ def _print_skipped(skipped: Sequence[Skipped]) -> None:
 
 
 def main() -> None:
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(message)s", level="WARNING" if _speaks() else "ERROR")
     try:
         app()
     except (UserError, OSError) as error:  # OSError: a full disk, or a folder that is not ours

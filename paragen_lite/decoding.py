@@ -2,6 +2,7 @@
 
 A model takes part through a `step` function. Given each row's last word and its state, it returns
 the logits of the next word and the new state. A state is a tuple of tensors with one row each.
+Decoders repeat rows and drop rows, but keep them in the order of the batch.
 """
 
 from collections.abc import Callable
@@ -25,16 +26,19 @@ class BeamSettings:
     max_words: int = MAX_WORDS
 
 
-def _next_log_probs(logits: Tensor, position: int, max_words: int) -> Tensor:
+def _bans(logits: Tensor, position: int, max_words: int) -> Float[Tensor, "vocabulary"]:
     """No markers, no empty sentence, and at the limit nothing but END, so every beam ends."""
-    banned = torch.zeros(logits.shape[-1], dtype=torch.bool, device=logits.device)
-    banned[[PAD, START, UNKNOWN]] = True
-    banned |= position == max_words
-    banned[END] = position == 0
-    log_probs = logits.log_softmax(-1)
+    bans = logits.new_full(logits.shape[-1:], -torch.inf if position == max_words else 0)
+    bans[PAD] = bans[START] = bans[UNKNOWN] = -torch.inf
+    bans[END] = -torch.inf if position == 0 else 0
+    return bans
+
+
+def _next_log_probs(logits: Tensor, position: int, max_words: int) -> Tensor:
+    log_probs = logits.log_softmax(-1, torch.promote_types(logits.dtype, torch.float32))
     if position == max_words:
-        log_probs = log_probs.clamp(min=-1e4)  # also for a model that rules END out
-    return log_probs.masked_fill(banned, -torch.inf)
+        log_probs.clamp_(min=-1e4)  # also for a model that rules END out
+    return log_probs.add_(_bans(logits, position, max_words))
 
 
 @torch.no_grad()
@@ -43,7 +47,7 @@ def beam_search(
 ) -> tuple[Int[Tensor, "batch width steps"], Float[Tensor, "batch width"]]:
     """The best sentences for each row, best first, and the scores that ranked them."""
     batch, width, device = len(state[0]), settings.width, state[0].device
-    state = tuple(part.repeat_interleave(width, 0) for part in state)
+    state_rows = torch.arange(batch * width, device=device) // width  # each beam's row in `state`
     words = torch.full((batch * width, 1), START, device=device)
     totals = torch.full((batch, width), -torch.inf, device=device)
     totals[:, 0] = 0  # the beams begin alike, so only one may branch
@@ -54,7 +58,7 @@ def beam_search(
         live = ~ended & totals.flatten().isfinite()
         if not live.any():
             break
-        logits, moved = step(words[live, -1], tuple(part[live] for part in state))
+        logits, state = step(words[live, -1], _take(state, state_rows[live]))
         best = _next_log_probs(logits, position, settings.max_words).topk(
             min(width, logits.size(1))
         )
@@ -69,8 +73,8 @@ def beam_search(
         totals = candidates.view(batch, -1).gather(1, kept)
         parents = (first_rows + kept // gains.size(1)).flatten()
         words = torch.cat([words[parents], choices.view(batch, -1).gather(1, kept).view(-1, 1)], 1)
-        # Only live beams have a row in `moved`; the others may take any, as they never step again.
-        state = tuple(part[(live.cumsum(0) - 1)[parents]] for part in moved)
+        # Only live beams have a row now; the others may take any, as they never step again.
+        state_rows = (live.cumsum(0) - 1)[parents]
     return words[:, 1:].view(batch, width, -1), scores
 
 
@@ -109,14 +113,13 @@ def without_repeated_trigrams(
 @torch.no_grad()
 def greedy(step: Step, state: State, max_words: int = MAX_WORDS) -> Int[Tensor, "batch steps"]:
     """What a beam of width 1 finds, without a beam's bookkeeping."""
-    words = [torch.full((len(state[0]),), START, device=state[0].device)]
-    ended = words[0] == END
-    for position in range(max_words + 1):
-        logits, state = step(words[-1], state)
-        words.append(_next_log_probs(logits, position, max_words).argmax(1).masked_fill(ended, PAD))
-        if (ended := ended | (words[-1] == END)).all():
-            break
-    return torch.stack(words[1:], 1)
+
+    def choose(logits: Tensor, position: int, rows: Tensor) -> Tensor:
+        if position == max_words:
+            return torch.full_like(rows, END)
+        return (logits + _bans(logits, position, max_words)).argmax(1)
+
+    return _write(step, state, max_words + 1, choose)
 
 
 def best_sentence(step: Step, state: State, settings: BeamSettings) -> Int[Tensor, "batch steps"]:
@@ -130,18 +133,33 @@ def sample(
     step: Step, state: State, dice: Float[Tensor, "batch steps"], temperature: float = 1.0
 ) -> Int[Tensor, "batch steps"]:
     """`dice` are uniform random numbers, one for each word that a row may write and its END."""
-    words = torch.full_like(dice, PAD, dtype=torch.long)
-    rows = torch.arange(len(dice), device=dice.device)  # those that have not ended
+
+    def choose(logits: Tensor, position: int, rows: Tensor) -> Tensor:
+        log_probs = _next_log_probs(logits / temperature, position, dice.size(1) - 1)
+        sums = log_probs.softmax(-1).cumsum(-1)
+        return torch.searchsorted(sums, (1 - dice[rows, position, None]) * sums[:, -1:])[:, 0]
+
+    words = _write(step, state, dice.size(1), choose)
+    return torch.nn.functional.pad(words, (0, dice.size(1) - words.size(1)), value=PAD)
+
+
+def _write(
+    step: Step, state: State, steps: int, choose: Callable[[Tensor, int, Tensor], Tensor]
+) -> Int[Tensor, "batch steps"]:
+    """One word after the other. A row that has ended takes no more steps."""
+    words = torch.full((len(state[0]), steps), PAD, device=state[0].device)
+    rows = torch.arange(len(words), device=words.device)
     last = torch.full_like(rows, START)
-    for position in range(dice.size(1)):
+    for position in range(steps):
         logits, state = step(last, state)
-        sums = (
-            _next_log_probs(logits / temperature, position, dice.size(1) - 1).softmax(-1).cumsum(-1)
-        )
-        last = torch.searchsorted(sums, (1 - dice[rows, position, None]) * sums[:, -1:])[:, 0]
-        words[rows, position] = last
-        going = last != END
-        rows, last, state = rows[going], last[going], tuple(part[going] for part in state)
-        if not len(rows):
+        words[rows, position] = last = choose(logits, position, rows)
+        going = (last != END).nonzero()[:, 0]
+        if not len(going):
             break
-    return words
+        if len(going) < len(rows):
+            rows, last, state = rows[going], last[going], _take(state, going)
+    return words[:, : position + 1]
+
+
+def _take(state: State, rows: Int[Tensor, "rows"]) -> State:
+    return tuple(part.index_select(0, rows) for part in state)

@@ -4,10 +4,9 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from gensim.corpora import Dictionary
-from gensim.models import CoherenceModel, LdaModel
 from jaxtyping import Float
 from safetensors.numpy import load_file, save_file
 
@@ -60,10 +59,10 @@ class Topics:
     def coherence(self, sentences: Sequence[str], top: int = 8) -> float:
         """Mean NPMI of pairs of top words: 1 if they always share a sentence, -1 if never."""
         texts = [split_words(sentence) for sentence in sentences]
-        dictionary = Dictionary(texts)
+        dictionary = _gensim().corpora.Dictionary(texts)
         # A word that none of these sentences has gives no evidence either way.
         lists = [[w for w in words if w in dictionary.token2id] for words in self.top_words(top)]
-        model = CoherenceModel(
+        model = _gensim().models.CoherenceModel(
             topics=[words for words in lists if len(words) > 1],
             texts=texts,
             dictionary=dictionary,
@@ -74,8 +73,15 @@ class Topics:
         return float(model.get_coherence())
 
 
-def _untrained(words: Sequence[str], settings: TopicSettings) -> LdaModel:
-    return LdaModel(
+def _gensim() -> Any:
+    """Imported late: training and the benchmark need only the settings."""
+    import gensim
+
+    return gensim
+
+
+def _untrained(words: Sequence[str], settings: TopicSettings) -> Any:
+    return _gensim().models.LdaModel(
         id2word=dict(enumerate(words)),
         num_topics=settings.topics,
         alpha=settings.alpha,
@@ -87,7 +93,7 @@ def _untrained(words: Sequence[str], settings: TopicSettings) -> LdaModel:
 
 
 def _bags(sentences: Sequence[str], words: Sequence[str]) -> list[list[tuple[int, int]]]:
-    dictionary = Dictionary()
+    dictionary = _gensim().corpora.Dictionary()
     dictionary.token2id = {word: number for number, word in enumerate(words)}
     return [dictionary.doc2bow(split_words(sentence)) for sentence in sentences]
 

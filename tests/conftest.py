@@ -9,14 +9,21 @@ import torch
 from PIL import Image
 
 from paragen_lite.cache import CACHE_VARIABLE
-from paragen_lite.metrics.java import java_works
+from paragen_lite.training.hardware import DEVICE_VARIABLE
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(CACHE_VARIABLE, str(tmp_path_factory.mktemp("cache")))
+        patch.setenv(DEVICE_VARIABLE, "cpu")  # the tests marked `gpu` name their device
         yield
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not torch.accelerator.is_available():
+            item.add_marker(pytest.mark.skip("needs a GPU"))
 
 
 @pytest.fixture(autouse=True)
@@ -40,6 +47,8 @@ def real_data():
 
 @pytest.fixture
 def java():
+    from paragen_lite.metrics.java import java_works
+
     if not java_works():
         pytest.skip("needs Java")
 
@@ -68,3 +77,22 @@ def cli(tmp_path):
         return subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
 
     return run
+
+
+@pytest.fixture
+def same_learning():
+    """Checks that a batch's terms and gradients are the mean of those of its examples."""
+
+    def check(model, tuned, each):
+        mean = {name: sum(terms[name] for terms in each) / len(each) for name in each[0]}
+        torch.testing.assert_close(tuned, mean)
+        ours, plain = (
+            torch.autograd.grad(
+                sum(terms.values()), list(model.parameters()), materialize_grads=True
+            )
+            for terms in (tuned, mean)
+        )
+        assert max(gradient.abs().max() for gradient in plain) > 0.01
+        torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-5)
+
+    return check

@@ -4,12 +4,12 @@ import os
 import shlex
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
-from paragen_lite.cache import FRESH_VARIABLE, atomic, digest
+from paragen_lite.cache import FRESH_VARIABLE, atomic
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
 from paragen_lite.course.manifest import describe_run, record_lesson
 from paragen_lite.course.places import choose_destination, find_lessons
@@ -18,6 +18,8 @@ from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
+from paragen_lite.training.team import launched_processes
 
 
 def run(
@@ -31,15 +33,20 @@ def run(
     corpus: str | Path | None = None,
     captions: str | Path | None = None,
     init_from: str | Path | None = None,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> list[Path]:
     """Execute the lessons (all, if none is named), and return the executed notebooks' paths.
 
-    `seeds` defaults to one on the drawn scenes and three on real data. The last three are for
-    the lessons on RTT-GAN, and mean what they do to `train`.
+    `seeds` defaults to one on the drawn scenes and three on real data. The arguments from
+    `corpus` on mean what they do to `train`.
     """
     sources = find_lessons([str(lesson) for lesson in lessons])
     if seeds is not None and seeds < 1:
         raise UserError(f"--seeds is {seeds}. It counts the runs of each model: give 1 or more.")
+    if launched_processes() > 1:
+        raise UserError("The lessons run in one process. Use torchrun with `train` only.")
+    hardware = choose_hardware(device, precision, wide=profile == "paper")
     data = load_for_profile(dataset, profile)
     for split in SPLITS:  # refused now, not an hour into the run
         data.split(split)
@@ -53,12 +60,17 @@ def run(
     flags = ["--dataset", _public(dataset), "--profile", profile, "--seeds", str(seeds)]
     for name, path in inputs.items():
         flags += [f"--{name.replace('_', '-')}", _public(path)]
-    flags += ["--fresh"] * fresh
+    flags += ["--fresh"] * fresh + (["--device", device] if device else [])
+    flags += ["--precision", precision] if precision else []
     command = shlex.join(["paragen-lite", "run", *(path.name[:2] for path in sources), *flags])
     about = describe_run(command, profile, seeds, data) | {"inputs": digests}
+    about["hardware"] = hardware.describe()
 
     written = []
-    with _ignoring_finished_work(fresh):
+    # The kernels and their workers inherit the environment.
+    told = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
+    told[FRESH_VARIABLE] = str(time.time()) if fresh else None
+    with patch.dict(os.environ, {name: value for name, value in told.items() if value}):
         for source in sources:
             started = time.monotonic()
             with TemporaryDirectory() as scratch:
@@ -79,13 +91,8 @@ def run(
 
 def _checked(data: Dataset, profile: str, inputs: Mapping[str, str]) -> dict[str, str]:
     """A digest of each further input. A fault in one is refused now, before the first lesson."""
-    material = Material(data, profile, **inputs)
-    contents = {
-        "corpus": material.corpus and [example.paragraphs for example in material.corpus.examples],
-        "captions": material.captions.text_digest,
-        "init_from": material.start and material.start.about,
-    }
-    return {name: digest(contents[name]) for name in inputs}
+    digests = Material(data, profile, **inputs).digests()
+    return {name: digests[name] for name in inputs}
 
 
 def _public(source: str | Path) -> str:
@@ -99,14 +106,3 @@ def _publish(staged: Path, figures: Path) -> list[str]:
         with atomic(figures / name) as scratch:
             shutil.copyfile(staged / name, scratch)
     return names
-
-
-@contextmanager
-def _ignoring_finished_work(fresh: bool) -> Iterator[None]:
-    """Through the environment, which the kernels and their workers inherit."""
-    if fresh:
-        os.environ[FRESH_VARIABLE] = str(time.time())
-    try:
-        yield
-    finally:
-        os.environ.pop(FRESH_VARIABLE, None)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from jaxtyping import Int
+from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -11,14 +11,13 @@ from paragen_lite.data.vocabulary import END, PAD, START
 
 MAX_WORDS = 30
 MAX_SENTENCES = 6
-_BATCHES_A_POOL = 8
 
 
 def pad_sentences(sentences: Sequence[Sequence[int]]) -> Int[Tensor, "sentences steps"]:
     """Each row is START, at most MAX_WORDS words, END, and padding."""
     rows = [[START, *sentence[:MAX_WORDS], END] for sentence in sentences]
     longest = max(map(len, rows))
-    return torch.tensor([row + [PAD] * (longest - len(row)) for row in rows])
+    return torch.tensor([row + [PAD] * (longest - len(row)) for row in rows], device="cpu")
 
 
 def pad_paragraphs(
@@ -30,8 +29,19 @@ def pad_paragraphs(
     return pad_sequence(list(rows.split([len(p) for p in kept])), True, PAD)
 
 
-def shuffled_batches(lengths: Int[Tensor, "sentences"], size: int) -> list[Int[Tensor, "batch"]]:
-    """Every row once, in random batches of similar length, so that little of a batch is padding."""
-    pools = torch.randperm(len(lengths)).split(size * _BATCHES_A_POOL)
-    batches = [b for pool in pools for b in pool[lengths[pool].argsort(stable=True)].split(size)]
+def log_frequencies(said: Int[Tensor, "words"], size: int) -> Float[Tensor, "vocabulary"]:
+    """A first bias for the logits. To learn how common each word is would take the first epoch."""
+    counts = said.bincount(minlength=size) + 1
+    return (counts / counts.sum()).log()
+
+
+def shuffled_batches(
+    lengths: Int[Tensor, "sentences"], size: int, pool: int = 8
+) -> list[Int[Tensor, "batch"]]:
+    """Every row once, in random batches of similar length, so that little of a batch is padding.
+
+    Rows are sorted within pools of so many batches. Larger pools pad less, and mix less.
+    """
+    pools = torch.randperm(len(lengths)).split(size * pool)
+    batches = [b for rows in pools for b in rows[lengths[rows].argsort(stable=True)].split(size)]
     return [batches[number] for number in torch.randperm(len(batches))]

@@ -1,34 +1,47 @@
 """One training run of NIC or TOMS, from a data set's regions to a checkpoint."""
 
-import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor
 
-from paragen_lite.data.batches import pad_sentences
+from paragen_lite.cache import digest
+from paragen_lite.data.batches import log_frequencies, pad_sentences
 from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import BeamSettings
-from paragen_lite.metrics.overlap import References, quick_cider
+from paragen_lite.metrics.overlap import References, cider_of_runs
+from paragen_lite.regions.store import RegionStore
 from paragen_lite.toms.captioner import Blueprint, Captioner
 from paragen_lite.toms.inference import WritingSettings
+from paragen_lite.toms.lstm import WHITENING_ROWS
 from paragen_lite.toms.model import Toms
 from paragen_lite.toms.nic import Nic
 from paragen_lite.training.checkpoints import save_checkpoint
-from paragen_lite.training.loop import History, TrainSettings, fit
+from paragen_lite.training.hardware import Hardware
+from paragen_lite.training.learner import Objective
+from paragen_lite.training.loop import History, Task, fit
+from paragen_lite.training.progress import Progress
+from paragen_lite.training.settings import TrainSettings
 
 _VALIDATION_SENTENCES = 3
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    features: Float[Tensor, "pictures features"]
+    """Pictures are their keys in the store, where their features stay until a batch needs them."""
+
+    store: RegionStore
+    pictures: Sequence[str]
     sentences: list[list[int]]
-    picture_of: Int[Tensor, "sentences"]
-    validation_features: Float[Tensor, "validation features"]
+    picture_of: Sequence[str]  # for each sentence
+    validation_pictures: Sequence[str]
     validation_references: References
+
+    def features(self, pictures: Sequence[str]) -> Float[Tensor, "pictures features"]:
+        return self.store.gather(pictures, regions=1).features[:, 0]
 
 
 @dataclass(frozen=True)
@@ -41,42 +54,55 @@ class CaptionerRun:
     seed: int
     about: Mapping[str, object]  # what else a checkpoint needs to be used
 
-    def train_into(self, folder: Path) -> None:
-        data, started = self.data, time.monotonic()
-        padded = pad_sentences(data.sentences)
+    def fingerprint(self) -> dict[str, str]:
+        learned = digest(self.data.picture_of, self.data.sentences, self.about["extractor"])
+        return {
+            "pictures_and_texts": learned[:8],
+            "words": digest(self.blueprint.vocabulary.words)[:8],
+        }
+
+    def train_into(self, folder: Path, hardware: Hardware, progress: Progress | None) -> None:
+        data, padded = self.data, pad_sentences(self.data.sentences)
         lengths = (padded != PAD).sum(1)
 
         def build() -> Nic | Toms:
-            model = self.blueprint.build()
-            model.lstm.whiten.measure(data.features)
-            # Start out knowing how common each word is, which otherwise takes the first epoch.
-            targets = padded[:, 1:]
-            counts = targets[targets != PAD].bincount(minlength=model.output.out_features) + 1
-            model.output.bias.data = (counts / counts.sum()).log()
+            model, targets = self.blueprint.build(), padded[:, 1:]
+            model.lstm.whiten.measure(data.features(data.pictures[:WHITENING_ROWS]).float())
+            model.output.bias.data = log_frequencies(
+                targets[targets != PAD], len(model.output.bias)
+            )
             return model
 
-        def losses(model: Nic | Toms, rows: Tensor) -> dict[str, Tensor]:
-            batch = [data.features[data.picture_of[rows]], padded[rows, : lengths[rows].max()]]
+        def load(rows: Tensor, step: int) -> tuple[Tensor, ...]:
+            features = data.features([data.picture_of[row] for row in rows.tolist()])
             topics = [] if self.topic_shares is None else [self.topic_shares[rows]]
-            return model.losses(*batch, *topics)
+            return features, padded[rows, : lengths[rows].max()], *topics
 
-        def save(model: Nic | Toms, history: History) -> None:
+        def save(model: Nic | Toms, history: History, minutes: float) -> None:
             about = {
                 "model": self.name,
                 "blueprint": self.blueprint.to_json(),
                 "training": asdict(self.training) | {"seed": self.seed},
+                "hardware": hardware.describe(),
                 "history": history,
-                "minutes": round((time.monotonic() - started) / 60, 1),
+                "minutes": minutes,
             }
             if history:
                 save_checkpoint(folder, model, about | dict(self.about))
 
-        label = f"{self.name}, seed {self.seed}"
-        fit(build, lengths, losses, self._validate, self.training, self.seed, label, keep=save)
+        objective = Objective[Nic | Toms](
+            f"{self.name}, seed {self.seed}", lambda model, batch: model.losses(*batch)
+        )
+        task = Task(objective, build, lengths, load, partial(self._validate, hardware), save)
+        fit(task, self.training, self.seed, hardware, progress)
 
-    def _validate(self, model: Nic | Toms) -> float:
+    def _validate(self, hardware: Hardware, model: Nic | Toms) -> float:
         """CIDEr of sentences that the model writes freely, never of teacher-forced ones."""
         captioner = Captioner(model, self.blueprint, WritingSettings(BeamSettings(width=1)))
-        written = captioner.write(self.data.validation_features, _VALIDATION_SENTENCES)
-        runs = list(zip(*written, strict=True))
-        return sum(quick_cider(run, self.data.validation_references) for run in runs) / len(runs)
+
+        def write(pictures: Sequence[str]) -> list[list[str]]:
+            features = self.data.features(pictures).to(hardware.device).float()
+            return captioner.write(features, _VALIDATION_SENTENCES)
+
+        written = hardware.team.divide(write, self.data.validation_pictures)
+        return cider_of_runs(written, self.data.validation_references)

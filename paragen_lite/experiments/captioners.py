@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from paragen_lite import decoding
+from paragen_lite import decoding, training
 from paragen_lite.cache import digest
 from paragen_lite.data import batches, text
 from paragen_lite.data.records import Dataset
@@ -15,17 +15,16 @@ from paragen_lite.errors import UserError
 from paragen_lite.experiments import captioner_training
 from paragen_lite.experiments.captioner_training import CaptionerRun, TrainingData
 from paragen_lite.experiments.profiles import Profile
-from paragen_lite.experiments.runs import finish
+from paragen_lite.experiments.runs import Place, finish, run_folder
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.toms import captioner, inference, lstm, model, nic, topic_embedding
 from paragen_lite.toms.captioner import Blueprint, Captioner
 from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.topics import Topics, fit_topics
-from paragen_lite.training import loop
 from paragen_lite.training.checkpoints import read_checkpoint
 
 _VALIDATION_PICTURES = 300  # for the choice of epoch only
-_SHARED_CODE = (captioner_training, captioner, inference, lstm, loop, decoding, batches, text)
+_SHARED_CODE = (captioner_training, captioner, inference, lstm, training, decoding, batches, text)
 _OWN_CODE = {"nic": (nic,), "toms": (model, topic_embedding)}
 
 
@@ -43,15 +42,19 @@ def training_topics(dataset: Dataset, profile: Profile) -> Topics:
 
 
 def trained_captioners(
-    regions: RegionSet, profile: Profile, names: Sequence[str], seeds: Sequence[int]
+    regions: RegionSet,
+    profile: Profile,
+    names: Sequence[str],
+    seeds: Sequence[int],
+    place: Place | None = None,
 ) -> dict[tuple[str, int], Captioner]:
     """A captioner for each name and seed. The seeds share one set of LDA topics."""
     vocabulary = training_vocabulary(regions.dataset, profile)
     data = _training_data(regions, vocabulary)
     about = {"writing": asdict(profile.writing), "extractor": dict(regions.extractor.settings)}
-    runs = {}
+    runs, width = {}, data.features(data.pictures[:1]).size(1)
     for name in names:
-        blueprint, shares = Blueprint(data.features.size(1), vocabulary, profile.lstm), None
+        blueprint, shares = Blueprint(width, vocabulary, profile.lstm), None
         if name == "toms":
             topics = training_topics(regions.dataset, profile)
             top_words = topics.top_words(profile.toms.top_words)
@@ -64,9 +67,10 @@ def trained_captioners(
             )
             runs[key] = CaptionerRun(name, blueprint, data, shares, profile.training, seed, about)
 
-    folders = finish({key: run.train_into for key, run in runs.items()}, profile.training.threads)
+    threads = profile.training.threads
+    finish([{key: run} for key, run in runs.items()], threads, place or Place.automatic(threads))
     return {
-        (run.name, run.seed): open_captioner(folders[key], **about, run=key)
+        (run.name, run.seed): open_captioner(run_folder(key), **about, run=key)
         for key, run in runs.items()
     }
 
@@ -75,10 +79,11 @@ def _training_data(regions: RegionSet, vocabulary: Vocabulary) -> TrainingData:
     train = regions.dataset.split("train")
     val = regions.dataset.split("val")[:_VALIDATION_PICTURES]
     return TrainingData(
-        features=regions.whole_pictures(train),
+        store=regions.store,
+        pictures=regions.keys(train),
         sentences=[vocabulary.encode(s) for example in train for s in example.sentences],
-        picture_of=torch.tensor([row for row, e in enumerate(train) for _ in e.sentences]),
-        validation_features=regions.whole_pictures(val),
+        picture_of=regions.keys([example for example in train for _ in example.sentences]),
+        validation_pictures=regions.keys(val),
         validation_references=[example.sentences for example in val],
     )
 

@@ -22,11 +22,7 @@ _TIE = 1e-4  # of the spread of a critic's scores; sums in another order differ 
 
 def paragraph_scores(critic: Critic, paragraphs: Paragraphs) -> torch.Tensor:
     """One score for each paragraph. The sentence critic's is the mean over its sentences."""
-    scores = critic(*critic.read(paragraphs))
-    if critic.by_sentence:
-        return scores
-    counts = paragraphs[..., 0].count_nonzero(1).tolist()
-    return torch.stack([own.mean() for own in scores.split(counts)])
+    return critic.by_paragraph(critic(*critic.read(paragraphs)), paragraphs)
 
 
 @torch.no_grad()

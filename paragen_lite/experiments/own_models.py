@@ -1,21 +1,28 @@
 """A model of the user's own: trained into a folder, and opened from one."""
 
-import shutil
+import logging
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+from paragen_lite.data.records import Dataset
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.captioners import open_captioner, trained_captioners
 from paragen_lite.experiments.extractors import extract
+from paragen_lite.experiments.out_folder import UNFINISHED, OutFolder
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_variants import SETTINGS, trained_writers
-from paragen_lite.experiments.runs import Stopped
+from paragen_lite.experiments.runs import Place, Stopped
 from paragen_lite.experiments.writers import RTT_GAN, open_writer
 from paragen_lite.rtt_gan.writer import ParagraphWriter
 from paragen_lite.toms.captioner import Captioner
-from paragen_lite.training.checkpoints import ABOUT, read_checkpoint, save_checkpoint
+from paragen_lite.training.checkpoints import ABOUT, read_about
+from paragen_lite.training.hardware import choose_hardware
 
 MODELS = ("nic", "toms", RTT_GAN)
+
+log = logging.getLogger(__name__)
 
 
 def train(
@@ -29,45 +36,72 @@ def train(
     corpus: str | Path | None = None,
     captions: str | Path | None = None,
     init_from: str | Path | None = None,
+    batch_size: int | None = None,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> Captioner | ParagraphWriter:
-    """Train "toms", "nic" or "rtt-gan", and write its best epoch to the new folder `out`.
+    """Train "toms", "nic" or "rtt-gan", and write its best epoch to the folder `out`.
 
-    The last four are for RTT-GAN. Its `setting` is "fully" (the default), "semi" or "semi+fully".
+    The same call goes on with a run that was interrupted. Under torchrun, all processes make it.
+    `setting` ("fully", "semi" or "semi+fully") and the three after it are for RTT-GAN.
     """
-    name, out = model.lower().replace("_", "-"), Path(out).absolute()
-    if name not in MODELS:
-        raise UserError(f"There is no model '{model}'. Choose from {', '.join(MODELS)}.")
+    name, variant = _model(model), _variant(setting or "fully")
     if name != RTT_GAN and (setting or corpus or captions or init_from):
         raise UserError("--setting, --corpus, --captions and --init-from are for rtt-gan only.")
-    variant = _variant(setting or "fully")
     if variant == SETTINGS["fully"] and captions:
         raise UserError("Fully learns from no --captions. Use --setting semi or semi+fully.")
-    if out.exists() and not (out / ABOUT).exists() and (out.is_file() or any(out.iterdir())):
-        raise UserError(f"{out} is in use. Name a new or empty folder.")
-    data = load_for_profile(dataset, profile)
+    if batch_size is not None and batch_size < 1:
+        raise UserError(f"--batch-size is {batch_size}. Give 1 or more.")
+    hardware = choose_hardware(device, precision, wide=profile == "paper", together=True)
+    data, lead = load_for_profile(dataset, profile), hardware.team.lead
+    request = {"model": name, "--profile": profile, "--seed": seed, "--batch-size": batch_size}
+    request["the digest of --dataset"] = data.text_digest[:8]
+    if name == RTT_GAN:
+        material = Material(data, profile, corpus, captions, init_from)
+        material.settings = material.settings.with_batch_size(batch_size)
+        material.announce()
+        given, digests = (
+            {"corpus": corpus, "captions": captions, "init_from": init_from},
+            material.digests(),
+        )
+        request["--setting"] = variant
+        for flag, path in given.items():
+            request[f"the digest of --{flag.replace('_', '-')}"] = (
+                digests[flag][:8] if path else None
+            )
+    folder = OutFolder(Path(out).absolute(), request)
+    if lead(folder.is_finished):
+        log.warning("%s holds this run already. To train it again, name a new folder.", out)
+        return load_captioner(out)
+    place = Place(hardware, folder.unfinished, request)
     trained: Captioner | ParagraphWriter
     try:
         if name == RTT_GAN:
-            material = Material(data, profile, corpus, captions, init_from)
-            material.announce()
-            trained = trained_writers(material, [variant], [seed])[variant, seed]
+            trained = trained_writers(material, [variant], [seed], place)[variant, seed]
         else:
-            for split in ("train", "val"):  # refused now, not after the extraction
-                data.split(split)
-            regions = extract(data, profile=profile)
-            settings = choose_profile(profile, regions.dataset)
-            trained = trained_captioners(regions, settings, [name], [seed])[name, seed]
+            trained = _train_captioner(name, data, profile, seed, batch_size, place)
     except Stopped as stop:
-        if (out / ABOUT).exists():
-            raise
-        raise Stopped(stop.why, shutil.copytree(stop.folder, out, dirs_exist_ok=True)) from None
-    if (out / ABOUT).exists() and load_captioner(out).about.get("run") != trained.about["run"]:
-        raise UserError(
-            f"{out} holds another run. Repeat the command with a new folder: "
-            "this run is cached, and will not be trained again."
-        )
-    save_checkpoint(out, trained.model, trained.about)
+        raise lead(partial(folder.keep_stopped, stop)) from None
+    lead(partial(folder.keep, trained.model, trained.about))
     return trained
+
+
+def _train_captioner(
+    name: str, data: Dataset, profile: str, seed: int, batch_size: int | None, place: Place
+) -> Captioner:
+    for split in ("train", "val"):  # refused now, not after the extraction
+        data.split(split)
+    regions = extract(data, profile=profile)
+    settings = choose_profile(profile, regions.dataset)
+    settings = replace(settings, training=settings.training.with_batch_size(batch_size))
+    return trained_captioners(regions, settings, [name], [seed], place)[name, seed]
+
+
+def _model(model: str) -> str:
+    name = model.lower().replace("_", "-")
+    if name not in MODELS:
+        raise UserError(f"There is no model '{model}'. Choose from {', '.join(MODELS)}.")
+    return name
 
 
 def _variant(setting: str) -> str:
@@ -79,5 +113,7 @@ def _variant(setting: str) -> str:
 
 def load_captioner(folder: str | Path) -> Captioner | ParagraphWriter:
     """Open a folder that `train` wrote."""
-    paragraphs = read_checkpoint(Path(folder))[0].get("model") == RTT_GAN
-    return (open_writer if paragraphs else open_captioner)(Path(folder))
+    folder = Path(folder)
+    if (folder / UNFINISHED).exists() and not (folder / ABOUT).exists():
+        raise UserError(f"{folder} holds an unfinished run. Repeat its `train` command to go on.")
+    return (open_writer if read_about(folder).get("model") == RTT_GAN else open_captioner)(folder)

@@ -12,7 +12,7 @@ from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.toms.lstm import LstmSettings
 from paragen_lite.toms.model import TomsSettings
 from paragen_lite.topics import TopicSettings
-from paragen_lite.training.loop import TrainSettings
+from paragen_lite.training.settings import TrainSettings
 
 PROFILES = ("smoke", "lite", "paper")
 _SMOKE_PICTURES = {"train": 48, "val": 8, "test": 8}
@@ -76,10 +76,14 @@ _TUNED_SENTENCES = 30_000  # the size of Flickr8k, for which _PHOTOS was chosen
 
 
 def choose_profile(name: str, dataset: Dataset) -> Profile:
+    return profile_from(name, _SCENES if dataset.drawn else _sized_to(dataset))
+
+
+def profile_from(name: str, lite: Profile = _PHOTOS) -> Profile:
+    """By default, for as many photos as Flickr8k has."""
     check_profile(name)
     if name == "smoke":
         return _SMOKE
-    lite = _SCENES if dataset.drawn else _sized_to(dataset)
     if name == "lite":
         return lite
     return replace(
@@ -87,7 +91,7 @@ def choose_profile(name: str, dataset: Dataset) -> Profile:
         topics=replace(lite.topics, topics=100),
         lstm=LstmSettings(),
         toms=TomsSettings(),
-        training=TrainSettings(30, batch_size=128, learning_rate=1e-3, weight_decay=0.1),
+        training=TrainSettings(30, batch_size=128, learning_rate=1e-3, weight_decay=0.1, pool=32),
     )
 
 

@@ -1,8 +1,12 @@
-"""The adversarial part of a training step: the critics' moves, then the generator's answer."""
+"""A paragraph model's training step: the critics' moves, then the generator's answer."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from random import Random
 
 import torch
+from jaxtyping import Bool
 from torch import Tensor, nn
 
 from paragen_lite.data.batches import pad_paragraphs
@@ -12,10 +16,21 @@ from paragen_lite.rtt_gan.critics import constrain
 from paragen_lite.rtt_gan.generator import Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.writer import ParagraphModel
-from paragen_lite.training.loop import Opponent, Terms
+from paragen_lite.training.descent import Terms
+from paragen_lite.training.learner import Objective, Opponent
 
 _STEPS_A_GO = 10
 _MEASURE_EVERY = 10  # batches between two measurements of the gradients' norms
+
+
+@dataclass(frozen=True)
+class PairBatch:
+    regions: PhrasedRegions
+    paragraphs: Paragraphs
+    whole: Bool[Tensor, "batch"]
+    # For the critics, a few steps' worth in each: pictures to write about, and real text.
+    rounds: tuple[tuple[PhrasedRegions, Paragraphs], ...] = ()
+    measured: bool = False  # the two gradients' norms are recorded
 
 
 def as_real(
@@ -26,58 +41,72 @@ def as_real(
     return pad_paragraphs([[words[:max_words] for words in p if words] or [[]] for p in known])
 
 
+@dataclass(frozen=True)
+class Draw:
+    """The critics' material. The seed, the step and the row decide it, whatever the process."""
+
+    recipe: Recipe
+    corpus: Sequence[Sequence[str]]
+    pictures: Sequence[str]
+    read: RegionReader
+    vocabulary: Vocabulary
+    max_words: int
+    seed: int
+
+    def added_to(self, batch: PairBatch, rows: Sequence[int], step: int) -> PairBatch:
+        steps = self.recipe.critic_steps + (0 if step else self.recipe.head_start)
+        dice, rounds = [Random(f"{self.seed} {step} {row}") for row in rows], []
+        for done in range(0, steps, _STEPS_A_GO):
+            throws = dice * min(_STEPS_A_GO, steps - done)
+            regions = self.read.stored([die.choice(self.pictures) for die in throws])
+            real = [die.choice(self.corpus) for die in throws]
+            rounds.append((regions, as_real(real, self.vocabulary, self.max_words)))
+        measured = step % _MEASURE_EVERY == 0
+        return PairBatch(batch.regions, batch.paragraphs, batch.whole, tuple(rounds), measured)
+
+
+def pair_losses(model: ParagraphModel, batch: PairBatch) -> Terms:
+    return model.generator.losses(batch.regions, batch.paragraphs, batch.whole)
+
+
 class Contest:
-    def __init__(
-        self,
-        recipe: Recipe,
-        corpus: Sequence[Sequence[str]],
-        pictures: Sequence[str],
-        read: RegionReader,
-        size: int,
-        max_words: int,
-    ) -> None:
-        """`size` is the number of generated paragraphs in each of the critics' steps."""
-        self.recipe, self.corpus, self.pictures, self.read = recipe, corpus, pictures, read
-        self.size, self.max_words, self.batches = size, max_words, 0
-        self.opponent = Opponent[ParagraphModel](
-            lambda model: model.critics, self.critic_steps, self.constrain, recipe.critic_rate
+    def __init__(self, recipe: Recipe, max_words: int) -> None:
+        self.recipe, self.max_words = recipe, max_words
+        self.shown: tuple[PhrasedRegions, Paragraphs]  # from the critics' moves to the answer
+
+    def objective(self, name: str) -> Objective[ParagraphModel]:
+        critics = Opponent[ParagraphModel](
+            lambda model: model.critics, self.critic_moves, self.constrain, self.recipe.critic_rate
         )
-        self.shown: tuple[PhrasedRegions, Paragraphs]
+        return Objective(name, self.generator_losses, critics)
 
     def constrain(self, model: ParagraphModel) -> None:
         for critic in model.critics.values():
             constrain(critic, self.recipe.clip)
 
-    def critic_steps(self, model: ParagraphModel, _: Tensor) -> Iterator[Terms]:
-        steps = self.recipe.critic_steps + (0 if self.batches else self.recipe.head_start)
-        for done in range(0, steps, _STEPS_A_GO):
-            yield from self._steps(model, min(_STEPS_A_GO, steps - done))
-
-    def _steps(self, model: ParagraphModel, steps: int) -> Iterator[Terms]:
-        """The generator stands still meanwhile, so it writes for all these steps in one go."""
-        count = (self.size * steps,)
-        regions = self.read([self.pictures[n] for n in torch.randint(len(self.pictures), count)])
-        drawn = [self.corpus[n] for n in torch.randint(len(self.corpus), count)]
-        real = as_real(drawn, model.blueprint.vocabulary, self.max_words)
-        real, fake = imitate(model.hierarchy.eval(), regions, real, self.max_words)
+    def critic_moves(self, model: ParagraphModel, batch: PairBatch) -> list[Callable[[], Terms]]:
+        """The generator stands still meanwhile, so it writes for all these steps beforehand."""
+        size, moves = len(batch.paragraphs), []
+        for regions, real in batch.rounds:
+            real, fake = imitate(model.hierarchy.eval(), regions, real, self.max_words)
+            self.shown = regions[:size], fake[:size]
+            for pair in zip(real.split(size), fake.split(size), strict=True):
+                moves.append(partial(critic_losses, model.critics, *pair, self.recipe))
         model.train()
-        self.shown = regions[: self.size], fake[: self.size]
-        for pair in zip(real.split(self.size), fake.split(self.size), strict=True):
-            yield critic_losses(model.critics, *pair, self.recipe)
+        return list(moves)
 
-    def generator_losses(self, model: ParagraphModel, terms: Terms) -> Terms:
+    def generator_losses(self, model: ParagraphModel, batch: PairBatch) -> Terms:
         """Eq. 4: the adversarial term joins the others. Like the writing, it has no dropout."""
         fooling = adversarial_loss(model.hierarchy.eval(), model.critics, *self.shown, self.recipe)
-        model.train()
-        terms = terms | {"adversarial": fooling}
-        if self.batches % _MEASURE_EVERY == 0:
+        terms = pair_losses(model.train(), batch) | {"adversarial": fooling}
+        if batch.measured:
             for name in ("reconstruction", "adversarial"):
                 terms[f"{name}_gradient"] = gradient_norm(terms[name], model.generator)
-        self.batches += 1
         return terms
 
 
 def gradient_norm(loss: Tensor, network: nn.Module) -> Tensor:
     weights = list(network.parameters())
-    parts = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
+    with torch.autocast(loss.device.type, enabled=False):
+        parts = torch.autograd.grad(loss, weights, retain_graph=True, materialize_grads=True)
     return torch.stack([part.norm() for part in parts]).norm()

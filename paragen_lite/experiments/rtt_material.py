@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
+from paragen_lite.cache import digest
 from paragen_lite.data.corpus import Corpus, read_corpus
 from paragen_lite.data.drawn import captioned_scenes
 from paragen_lite.data.records import Dataset, Example
@@ -101,6 +102,15 @@ class Material:
                 f"{init_from} has other layers than the {profile} profile gives {dataset.name}. "
                 "Start from a model of the same profile and the same kind of pictures."
             )
+
+    def digests(self) -> dict[str, str]:
+        """Of the content of each input beside the data set."""
+        contents = {
+            "corpus": self.corpus and [example.paragraphs for example in self.corpus.examples],
+            "captions": self.captions.text_digest,
+            "init_from": self.start and self.start.about,
+        }
+        return {name: digest(content) for name, content in contents.items()}
 
     @property
     def joined(self) -> bool:

@@ -1,6 +1,7 @@
 """Sizes, budgets and recipes of the paragraph models, for each profile."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.experiments.profiles import check_profile
@@ -8,7 +9,7 @@ from paragen_lite.rtt_gan.adversarial import Recipe
 from paragen_lite.rtt_gan.critics import CriticSettings
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.settings import GeneratorSettings
-from paragen_lite.training.loop import TrainSettings
+from paragen_lite.training.settings import TrainSettings
 
 PAPER_RECIPE = Recipe()
 PAPER_RATE = 1e-4
@@ -43,6 +44,14 @@ class RttProfile:
     writing: ParagraphSettings
     semi_beam: BeamSettings
     semi_paragraphs: int | None  # how many Semi writes for Semi + Fully, at most
+
+    def with_batch_size(self, size: int | None) -> "RttProfile":
+        stages: dict[str, Any] = {
+            name: stage.with_batch_size(size)
+            for name, stage in vars(self).items()
+            if isinstance(stage, TrainSettings)
+        }
+        return replace(self, **stages)
 
 
 _SCENES = RttProfile(
@@ -94,11 +103,13 @@ _SMOKE = RttProfile(
     semi_beam=BeamSettings(width=2, max_words=6),
     semi_paragraphs=8,
 )
-# Section 3.4: the critics take part from the first step.
+# Section 3.4: the critics take part from the first step. `--batch-size 1` gives the paper's batch
+# and rate, and takes days.
+_PAPER_TRAINING = TrainSettings(40, batch_size=1, learning_rate=PAPER_RATE, rmsprop=True)
 _PAPER = RttProfile(
     GeneratorSettings(), CriticSettings(), PAPER_RECIPE, least_word_count=5,
     borrowed=None, paragraphs=None, enlarged=None, captions=None,
-    contest=TrainSettings(40, batch_size=1, learning_rate=PAPER_RATE, rmsprop=True),
+    contest=_PAPER_TRAINING.with_batch_size(64),
     writing=ParagraphSettings(), semi_beam=BeamSettings(width=2), semi_paragraphs=None,
 )  # fmt: skip
 

@@ -1,6 +1,5 @@
 """One stage of training a paragraph model: from pairs, and perhaps against critics."""
 
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -10,20 +9,24 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from paragen_lite.data.batches import MAX_SENTENCES, pad_paragraphs
+from paragen_lite.cache import digest
+from paragen_lite.data.batches import MAX_SENTENCES, log_frequencies, pad_paragraphs
 from paragen_lite.data.vocabulary import END
-from paragen_lite.experiments.rtt_contest import Contest
-from paragen_lite.metrics.overlap import References, quick_cider
+from paragen_lite.experiments.rtt_contest import Contest, Draw, PairBatch, pair_losses
+from paragen_lite.metrics.overlap import References, cider_of_runs, quick_cider
 from paragen_lite.regions.store import RegionStore
 from paragen_lite.rtt_gan.adversarial import Recipe
 from paragen_lite.rtt_gan.baselines import ImageFlat
 from paragen_lite.rtt_gan.critics import constrain
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphModel, write_in_batches
-from paragen_lite.training.checkpoints import read_checkpoint, save_checkpoint
-from paragen_lite.training.loop import History, Terms, TrainSettings, fit
-
-_WHITENING_REGIONS = 20_000
+from paragen_lite.toms.lstm import WHITENING_ROWS
+from paragen_lite.training.checkpoints import read_about, read_checkpoint, save_checkpoint
+from paragen_lite.training.hardware import Hardware
+from paragen_lite.training.learner import Objective
+from paragen_lite.training.loop import History, Task, fit
+from paragen_lite.training.progress import Progress
+from paragen_lite.training.settings import TrainSettings
 
 
 class Pair(NamedTuple):
@@ -43,8 +46,7 @@ class Validation:
             return quick_cider([" ".join(sentences) for sentences in written], self.references)
         # A repeat scores nothing, or the best model would say its best sentence six times.
         fresh = [["" if s in own[:k] else s for k, s in enumerate(own)] for own in written]
-        runs = list(zip(*fresh, strict=True))
-        return sum(quick_cider(run, self.references) for run in runs) / len(runs)
+        return cider_of_runs(fresh, self.references)
 
 
 @dataclass(frozen=True)
@@ -63,54 +65,53 @@ class Stage:
     recipe: Recipe | None = None
     corpus: Sequence[Sequence[str]] = ()  # the critics' real paragraphs
 
-    def train_into(self, folder: Path) -> None:
-        started, words = time.monotonic(), self.blueprint.vocabulary
-        texts = [[words.encode(sentence) for sentence in pair.sentences] for pair in self.pairs]
-        lengths = torch.tensor([sum(map(len, text[:MAX_SENTENCES])) for text in texts])
-        read = self.blueprint.reader(self.store, self.bank)
-        contest = None
-        if self.recipe:
-            sizes = self.training.batch_size, self.writing.beam.max_words
-            contest = Contest(self.recipe, self.corpus, self._pictures(), read, *sizes)
+    def fingerprint(self) -> dict[str, str]:
+        learned, words = digest(self.pairs, self.corpus, self.extractor), self.blueprint.vocabulary
+        return {"pictures_and_texts": learned[:8], "words": digest(words.words)[:8]}
 
-        def losses(model: ParagraphModel, rows: Tensor) -> Terms:
+    def train_into(self, folder: Path, hardware: Hardware, progress: Progress | None) -> None:
+        words, max_words = self.blueprint.vocabulary, self.writing.beam.max_words
+        texts = [[words.encode(sentence) for sentence in pair.sentences] for pair in self.pairs]
+        steps = sum if self.blueprint.flat else max  # that the word RNN takes for a paragraph
+        lengths = torch.tensor([steps(map(len, text[:MAX_SENTENCES])) for text in texts])
+        read, label = self.blueprint.reader(self.store, self.bank), f"{self.name}, seed {self.seed}"
+        objective, draw = Objective(label, pair_losses), None
+        if recipe := self.recipe:
+            objective = Contest(recipe, max_words).objective(label)
+            draw = Draw(recipe, self.corpus, self._pictures(), read, words, max_words, self.seed)
+
+        def load(rows: Tensor, step: int) -> PairBatch:
             pairs = [self.pairs[row] for row in rows.tolist()]
-            terms = model.generator.losses(
-                read([pair.picture for pair in pairs]),
+            batch = PairBatch(
+                read.stored([pair.picture for pair in pairs]),
                 pad_paragraphs([texts[row] for row in rows.tolist()]),
                 torch.tensor([pair.whole for pair in pairs]),
             )
-            return contest.generator_losses(model, terms) if contest else terms
+            return draw.added_to(batch, rows.tolist(), step) if draw else batch
 
         def validate(model: ParagraphModel) -> float:
-            written = write_in_batches(
-                lambda batch: model.write(batch, self.writing),
-                read,
-                self.validation.pictures,
-                words,
-            )
-            return self.validation.score(written)
+            write = partial(model.write, settings=self.writing)
+            work = partial(write_in_batches, write, read, vocabulary=words)
+            return self.validation.score(hardware.team.divide(work, self.validation.pictures))
 
-        def save(model: ParagraphModel, history: History) -> None:
+        def save(model: ParagraphModel, history: History, minutes: float) -> None:
             if history or self.start:
-                minutes = round((time.monotonic() - started) / 60, 1)
-                save_checkpoint(folder, model, self._about(history, minutes))
+                save_checkpoint(folder, model, self._about(history, minutes, hardware))
 
-        label, opponent = f"{self.name}, seed {self.seed}", contest.opponent if contest else None
-        build = partial(self._build, texts)
-        fit(build, lengths, losses, validate, self.training, self.seed, label, opponent, save)
+        task = Task(objective, partial(self._build, texts), lengths, load, validate, save)
+        fit(task, self.training, self.seed, hardware, progress)
 
-    def _about(self, history: History, minutes: float) -> dict[str, Any]:
+    def _about(self, history: History, minutes: float, hardware: Hardware) -> dict[str, Any]:
         recipe = asdict(self.recipe) if self.recipe else None
         own = {"stage": self.name, "pairs": len(self.pairs), "recipe": recipe}
         own |= {"training": asdict(self.training), "seed": self.seed, "minutes": minutes}
-        earlier = read_checkpoint(self.start)[0].get("stages", []) if self.start else []
+        earlier = read_about(self.start).get("stages", []) if self.start else []
         return {
             "model": "rtt-gan",
             "blueprint": self.blueprint.to_json(),
             "writing": asdict(self.writing),
             "extractor": dict(self.extractor),
-            "stages": [*earlier, own | {"history": history}],
+            "stages": [*earlier, own | {"hardware": hardware.describe(), "history": history}],
             "history": history,
         }
 
@@ -129,11 +130,9 @@ class Stage:
         else:
             whiten, bias = generator.encoder.whiten, generator.word_rnn.bias
             regions = self.blueprint.generator.regions
-        pictures = self._pictures()[: _WHITENING_REGIONS // regions]
+        pictures = self._pictures()[: WHITENING_ROWS // regions]
         whiten.measure(torch.cat([self.store[key].features[:regions].clone() for key in pictures]))
-        # Start out knowing how common each word is, which otherwise takes the first epoch.
-        counts = said.bincount(minlength=len(bias)) + 1
-        bias.data = (counts / counts.sum()).log()
+        bias.data = log_frequencies(said, len(bias))
         if self.start:
             _adopt(model, read_checkpoint(self.start)[1])
         for critic in model.critics.values():

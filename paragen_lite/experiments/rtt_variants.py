@@ -1,14 +1,12 @@
 """The paragraph models by name, and the stages in which each is trained."""
 
 import hashlib
-import pkgutil
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import import_module
 
-from paragen_lite import decoding, rtt_gan
-from paragen_lite.cache import digest, is_cached
+from paragen_lite import decoding, rtt_gan, training
+from paragen_lite.cache import digest
 from paragen_lite.data import batches, text, vocabulary
 from paragen_lite.data.batches import MAX_SENTENCES
 from paragen_lite.data.vocabulary import MARKERS, Vocabulary
@@ -16,12 +14,11 @@ from paragen_lite.experiments import rtt_contest, rtt_training
 from paragen_lite.experiments.rtt_material import Material, as_captions
 from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE
 from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
-from paragen_lite.experiments.runs import finish, run_folder
+from paragen_lite.experiments.runs import Place, finish, run_folder
 from paragen_lite.experiments.writers import open_writer
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphWriter
 from paragen_lite.toms import lstm, nic
-from paragen_lite.training import loop
 from paragen_lite.training.checkpoints import WEIGHTS
 
 _VALIDATION_PICTURES = 200  # for the choice of epoch only
@@ -57,29 +54,27 @@ SETTINGS = {"fully": "Fully", "semi": "Semi", "semi+fully": "Semi + Fully"}
 Writers = dict[tuple[str, int], ParagraphWriter]  # by name and seed
 
 
-def trained_writers(material: Material, names: Sequence[str], seeds: Sequence[int]) -> Writers:
+def trained_writers(
+    material: Material, names: Sequence[str], seeds: Sequence[int], place: Place | None = None
+) -> Writers:
     """Variants share the stages that they have in common, and the others run side by side."""
+    place = place or Place.automatic(material.settings.contest.threads)
     learners = [name for name in names if VARIANTS[name].setting == "semi+fully"]
     first = [name for name in names if name not in learners] + ["Semi"] * bool(learners)
-    writers = _train(material, first, seeds, {})
-    writers |= _train(material, learners, seeds, writers)  # these need what Semi writes
+    writers = _train(material, first, seeds, {}, place)
+    writers |= _train(material, learners, seeds, writers, place)  # these need what Semi writes
     return {(name, seed): writers[name, seed] for name in names for seed in seeds}
 
 
 def _train(
-    material: Material, names: Sequence[str], seeds: Sequence[int], done: Writers
+    material: Material, names: Sequence[str], seeds: Sequence[int], done: Writers, place: Place
 ) -> Writers:
     chains = {
         (name, seed): _link(material, _stages(material, name, seed, done.get(("Semi", seed))))
         for name in names
         for seed in seeds
     }
-    while ready := {
-        key: chain[key].train_into
-        for chain in chains.values()
-        for key in [key for key in chain if not is_cached("runs", key)][:1]
-    }:
-        finish(ready, material.settings.contest.threads)
+    finish(list(chains.values()), material.settings.contest.threads, place)
     last = {name: list(chain)[-1] for name, chain in chains.items()}
     return {name: open_writer(run_folder(key), run=key) for name, key in last.items()}
 
@@ -99,9 +94,8 @@ def _link(material: Material, stages: Iterable[Stage]) -> dict[str, Stage]:
 
 @cache
 def _code() -> str:
-    found = pkgutil.iter_modules(rtt_gan.__path__, f"{rtt_gan.__name__}.")
-    shared = (rtt_training, rtt_contest, loop, decoding, batches, text, vocabulary, lstm, nic)
-    return digest(*(import_module(module.name) for module in found), *shared)
+    shared = (rtt_training, rtt_contest, training, decoding, batches, text, vocabulary, lstm, nic)
+    return digest(rtt_gan, *shared)
 
 
 def _stages(material: Material, name: str, seed: int, semi: ParagraphWriter | None) -> list[Stage]:
@@ -119,9 +113,9 @@ def _stages(material: Material, name: str, seed: int, semi: ParagraphWriter | No
     critics, recipe = material.settings.critics, material.settings.recipe
     if variant.paper_recipe:
         critics, recipe = replace(critics, echo=False), PAPER_RECIPE
-        last = replace(
-            last, training=replace(last.training, learning_rate=PAPER_RATE, rmsprop=True)
-        )
+        if not last.training.rmsprop:
+            papers = replace(last.training, learning_rate=PAPER_RATE, rmsprop=True)
+            last = replace(last, training=papers)
     return [
         *earlier,
         replace(last, blueprint=replace(last.blueprint, critics=critics), recipe=recipe),

@@ -1,17 +1,58 @@
-"""Training runs: taken from the cache where they are finished, else trained side by side."""
+"""Training runs: taken from the cache where they are finished, else resumed, side by side."""
 
+import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Protocol
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky.process_executor import BrokenProcessPool
 
-from paragen_lite.cache import cache_folder, cached, is_cached
+from paragen_lite.cache import cache_folder, cached, is_cached, is_current
 from paragen_lite.errors import UserError
 from paragen_lite.training.checkpoints import ABOUT
-from paragen_lite.training.loop import Diverged
+from paragen_lite.training.descent import Diverged
+from paragen_lite.training.hardware import Hardware, choose_hardware
+from paragen_lite.training.progress import Progress
 
-Run = Callable[[Path], None]  # fills an empty folder with a checkpoint
+
+class Run(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def fingerprint(self) -> dict[str, str]:
+        """Digests of what it learns from and of its model, for a run that goes on."""
+
+    def train_into(self, folder: Path, hardware: Hardware, progress: Progress | None) -> None:
+        """Fill an empty folder with a checkpoint."""
+
+
+Chain = Mapping[str, Run]  # by their cache keys; each starts from the one before
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where runs train, and where they keep their progress: by default, in the cache."""
+
+    hardware: Hardware
+    folder: Path | None = None
+    request: Mapping[str, object] = field(default_factory=dict)  # what the user asked for
+
+    @classmethod
+    def automatic(cls, threads: int | None) -> "Place":
+        return cls(choose_hardware(wide=threads is None))
+
+    def progress(self, key: str, run: Run) -> Progress:
+        """A user's folder goes by the run's name, so that a later release finds it too."""
+        path = unfinished_file(key)
+        if self.folder:
+            path = self.folder / f"{re.sub(r'[^a-z]+', '-', run.name.lower())}.safetensors"
+        return Progress(path, {**self.request, **run.fingerprint()}, code=key[:8])
 
 
 class Stopped(UserError):
@@ -29,24 +70,82 @@ def run_folder(key: str) -> Path:
     return cache_folder() / "runs" / key
 
 
-def finish(runs: Mapping[str, Run], threads: int | None) -> dict[str, Path]:
-    """The folder of each run, by its key."""
-    waiting = [key for key in runs if not is_cached("runs", key)]
-    workers = min(len(waiting), cpu_count() // (threads or cpu_count()))
-    if workers > 1:
-        Parallel(workers, max_nbytes=None)(delayed(_finish)(key, runs[key]) for key in waiting)
-    return {key: _finish(key, run) for key, run in runs.items()}
+def unfinished_file(key: str) -> Path:
+    """The progress of a cached piece of work. `--fresh` does not go on from an older one."""
+    path = cache_folder() / "unfinished" / f"{key}.safetensors"
+    if not is_current(path):
+        path.unlink(missing_ok=True)
+    return path
 
 
-def _finish(key: str, run: Run) -> Path:
+def finish(chains: Sequence[Chain], threads: int | None, place: Place) -> None:
+    """Afterwards, every run is in its `run_folder`."""
+    waiting = {key for chain in chains for key in chain if not is_cached("runs", key)}
+    workers = min(len(waiting), len(chains), cpu_count() // (threads or cpu_count()))
+    if workers > 1 and place.hardware.device.type == "cpu" and place.hardware.team.size == 1:
+        _side_by_side(chains, waiting, workers, place)
+    for chain in chains:
+        for key, run in chain.items():
+            _finish(key, run, place)
+
+
+def _side_by_side(chains: Sequence[Chain], waiting: set[str], workers: int, place: Place) -> None:
+    """A run starts as soon as a core is free and the run before it has ended."""
+    pool, running = ProcessPoolExecutor(workers), dict[Future[None], str]()
+    try:
+        while waiting:
+            # The larger models come last. Begun first, they leave no core idle at the end.
+            for chain in reversed(chains):
+                key = next((key for key in chain if key in waiting), None)
+                if key and key not in running.values() and len(running) < workers:
+                    running[pool.submit(_finish, key, chain[key], place)] = key
+            for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                ended.result()
+                waiting.remove(running.pop(ended))
+    except BrokenProcessPool as error:
+        raise UserError(
+            "A training process was killed. If the memory ran out, set LOKY_MAX_CPU_COUNT=1 to "
+            "train one model at a time. The same command goes on from where it stopped."
+        ) from error
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _finish(key: str, run: Run, place: Place) -> None:
+    """The leader holds the cache's lock, and tells the others whether there is work."""
+    team = place.hardware.team
+
     def attempt(folder: Path) -> None:
+        team.lead(lambda: True)
         try:
-            run(folder)
+            run.train_into(folder, place.hardware, place.progress(key, run))
         except Diverged as error:
-            if not (folder / ABOUT).exists():
-                raise UserError(f"{error} No epoch had ended, so there is no checkpoint.") from None
-            kept = cache_folder() / "stopped" / key  # apart, so that it never counts as finished
-            shutil.copytree(folder, kept, dirs_exist_ok=True)
-            raise Stopped(str(error), kept) from None
+            raise team.lead(partial(_stopped, error, folder, key)) from None
 
-    return cached("runs", key, attempt)
+    if team.leads:
+        cached("runs", key, attempt)
+        unfinished_file(key).unlink(missing_ok=True)
+        team.lead(lambda: False)
+    else:
+        _help(key, run, place)
+    if not all(team.gather([run_folder(key).exists()])):
+        raise UserError(
+            "The machines must share one cache. Set PARAGEN_LITE_CACHE to such a folder."
+        )
+
+
+def _help(key: str, run: Run, place: Place) -> None:
+    team = place.hardware.team
+    while team.follow():
+        try:
+            run.train_into(run_folder(key), place.hardware, place.progress(key, run))
+        except Diverged:
+            raise team.follow() from None
+
+
+def _stopped(error: Diverged, folder: Path, key: str) -> UserError:
+    unfinished_file(key).unlink(missing_ok=True)
+    if not (folder / ABOUT).exists():
+        return UserError(f"{error} No epoch had ended, so there is no checkpoint.")
+    kept = cache_folder() / "stopped" / key  # apart, so that it never counts as finished
+    return Stopped(str(error), shutil.copytree(folder, kept, dirs_exist_ok=True))

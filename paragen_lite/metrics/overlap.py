@@ -43,6 +43,12 @@ def quick_cider(candidates: Sequence[str], references: References) -> float:
     return _cider(*_tokenized(candidates, references, java.simple_tokens)).value
 
 
+def cider_of_runs(written: Sequence[Sequence[str]], references: References) -> float:
+    """The pictures' k-th sentences are one run. The mean of the runs' `quick_cider`."""
+    runs = list(zip(*written, strict=True))
+    return sum(quick_cider(run, references) for run in runs) / len(runs)
+
+
 def _tokenized(
     candidates: Sequence[str], references: References, tokenize: Callable[..., list[str]]
 ) -> tuple[list[str], list[list[str]]]:

@@ -5,10 +5,12 @@ picture, found by the digest of the picture's content. Shards are never changed 
 """
 
 import json
-from collections.abc import Mapping
+import mmap
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +23,7 @@ from paragen_lite.errors import UserError
 FORMAT_VERSION = 1
 MAX_REGIONS = 50
 _OPEN_SHARDS = 128  # each holds a file descriptor, of which macOS allows 256
+_SMALL_SHARD_BYTES = 2**19
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,32 @@ class Regions:
     features: Float[Tensor, "regions features"]
 
 
+@dataclass(frozen=True, eq=False)
+class _Shard:
+    path: Path
+    layout: np.dtype
+    offset: int  # of its first row, in bytes
+    rows: int
+
+    def map(self) -> np.ndarray:
+        with self.path.open("rb", buffering=0) as file:
+            mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        return np.frombuffer(mapped, self.layout, self.rows, self.offset)
+
+
+class Gathered(NamedTuple):
+    """Several pictures as they are stored, in half precision, with zeros after each one's count."""
+
+    boxes: Float[Tensor, "batch regions 4"]
+    features: Float[Tensor, "batch regions features"]
+    counts: list[int]
+
+
 class RegionStore:
     def __init__(self, settings: Mapping[str, object]) -> None:
         self.folder = cache_folder() / "regions" / digest(settings)
-        self._open = lru_cache(_OPEN_SHARDS)(_map_shard)
-        self._rows: dict[str, tuple[Path, int]] = {}
+        self._open = lru_cache(_OPEN_SHARDS)(_Shard.map)
+        self._rows: dict[str, tuple[_Shard, int]] = {}
         about = self.folder / "store.json"
         if not about.exists():
             with atomic(about) as scratch:
@@ -50,22 +74,46 @@ class RegionStore:
         return {"folder": self.folder, "_rows": self._rows}
 
     def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state, _open=lru_cache(_OPEN_SHARDS)(_map_shard))
+        vars(self).update(state, _open=lru_cache(_OPEN_SHARDS)(_Shard.map))
 
     def refresh(self) -> None:
         """Take note of the shards on disk, also those that another process wrote."""
-        for shard in sorted(self.folder.glob("*.npy")):
-            for row, key in enumerate(_map_shard(shard)["key"]):
-                self._rows[key.decode()] = shard, row
+        for path in sorted(self.folder.glob("*.npy")):
+            self._note(path)
+
+    def _note(self, path: Path) -> None:
+        try:
+            records = np.load(path, mmap_mode="r")
+        except (ValueError, EOFError) as error:
+            raise UserError(f"{path} is damaged. Delete it, and extract again.") from error
+        shard = _Shard(path, records.dtype, records.offset, len(records))
+        self._rows.update({key.decode(): (shard, row) for row, key in enumerate(records["key"])})
 
     def __contains__(self, key: str) -> bool:
         return key in self._rows
 
-    def __getitem__(self, key: str) -> Regions:
+    def _record(self, key: str) -> np.void:
+        """What was read through a map stays in the process's memory, so large maps are let go."""
         shard, row = self._rows[key]
-        record = self._open(shard)[row]
+        small = shard.rows * shard.layout.itemsize <= _SMALL_SHARD_BYTES
+        return (self._open(shard) if small else shard.map())[row]
+
+    def __getitem__(self, key: str) -> Regions:
+        record = self._record(key)
         arrays = (record[name][: record["count"]] for name in ("boxes", "scores", "features"))
         return Regions(*(torch.from_numpy(array.astype(np.float32)) for array in arrays))
+
+    def gather(self, keys: Sequence[str], regions: int) -> Gathered:
+        """At most the best `regions` of each picture."""
+        width = self._rows[keys[0]][0].layout["features"].shape[1]
+        boxes, features = (np.zeros((len(keys), regions, n), np.float16) for n in (4, width))
+        counts = []
+        for row, record in enumerate(map(self._record, keys)):
+            counts.append(count := min(int(record["count"]), regions))
+            boxes[row, :count] = record["boxes"][:count]
+            features[row, :count] = record["features"][:count]
+        used = (torch.from_numpy(part)[:, : max(counts)].contiguous() for part in (boxes, features))
+        return Gathered(next(used), next(used), counts)
 
     def add(self, found: Mapping[str, Regions]) -> None:
         """Write one shard. A kill leaves either all of it or none."""
@@ -85,11 +133,4 @@ class RegionStore:
         shard = self.folder / f"{digest(list(found))}.npy"
         with atomic(shard) as scratch, scratch.open("wb") as file:
             np.save(file, records)
-        self._rows.update({key: (shard, row) for row, key in enumerate(found)})
-
-
-def _map_shard(shard: Path) -> np.ndarray:
-    try:
-        return np.asarray(np.load(shard, mmap_mode="r"))  # a plain view is quicker to index
-    except (ValueError, EOFError) as error:
-        raise UserError(f"{shard} is damaged. Delete it, and extract again.") from error
+        self._note(shard)

@@ -47,9 +47,9 @@ def imitate(
     generator: Generator, regions: PhrasedRegions, real: Paragraphs, max_words: int
 ) -> tuple[Paragraphs, Paragraphs]:
     """The real paragraphs, and greedy ones with as many sentences, padded to one shape."""
-    settings = ParagraphSettings(BeamSettings(1, max_words=max_words), sentences=real.size(1))
-    fake = write_paragraphs(generator, regions, settings).masked_fill(real[..., :1] == PAD, PAD)
-    steps = max(real.size(2), fake.size(2))
+    settings = ParagraphSettings(BeamSettings(1, max_words=max_words))
+    fake = write_paragraphs(generator, regions, settings, counts=(real[..., 0] != PAD).sum(1))
+    real, steps = real[:, : fake.size(1)], max(real.size(2), fake.size(2))
     real, fake = (F.pad(text, (0, steps - text.size(2)), value=PAD) for text in (real, fake))
     return real, fake
 
@@ -62,7 +62,8 @@ def critic_losses(
     for name, critic in critics.items():
         rivals = [fake, *_spoiled(critic, real)] if recipe.spoiled else [fake]
         good, bad = critic.read(real), critic.read(torch.cat(rivals))
-        gaps = critic(*good).mean() - critic(*bad).view(len(rivals), -1).mean(1)
+        scores = critic.by_paragraph(critic(*bad).view(len(rivals), -1), real)
+        gaps = (critic.by_paragraph(critic(*good), real) - scores).mean(1)
         terms[f"{name}_gap"] = gaps[0].detach()
         terms[f"{name}_critic"] = -gaps.mean()
         if recipe.penalty:
@@ -93,5 +94,8 @@ def adversarial_loss(
     words = fake[..., 1:]
     one_hot = straight_through(logits, words[words != PAD], recipe.every_word)
     weights = {"sentence": recipe.sentence_weight, "topic": 1.0}
-    scores = [weights[name] * c(*c.read(fake, one_hot)).mean() for name, c in critics.items()]
+    scores = [
+        weights[name] * critic.by_paragraph(critic(*critic.read(fake, one_hot)), fake).mean()
+        for name, critic in critics.items()
+    ]
     return -recipe.weight * torch.stack(scores).sum()

@@ -60,6 +60,16 @@ class Critic(nn.Module):
         """D of Eq. 2: the mean score over a row's steps."""
         return (self.step_scores(steps) * present).sum(1) / present.sum(1)
 
+    def by_paragraph(
+        self, scores: Float[Tensor, "*texts rows"], paragraphs: Paragraphs
+    ) -> Float[Tensor, "*texts batch"]:
+        """The mean over each paragraph's rows, so that each counts as in a batch of its own."""
+        if self.by_sentence:
+            return scores
+        present = paragraphs[..., 0] != PAD
+        spread = scores.new_zeros(*scores.shape[:-1], *present.shape)
+        return spread.masked_scatter(present, scores).sum(-1) / present.sum(1)
+
 
 def build_critics(words: int, settings: CriticSettings) -> nn.ModuleDict:
     names = [name for name in ("sentence", "topic") if getattr(settings, name)]
@@ -70,10 +80,12 @@ def gradient_penalty(
     critic: Critic, real: tuple[Steps, Present], fake: tuple[Steps, Present]
 ) -> Float[Tensor, ""]:
     """How far the critic's slope exceeds 1, at random points between real and generated text."""
-    ours, theirs = (torch.randint(len(text[0]), (_PENALTY_POINTS,)) for text in (real, fake))
-    share = torch.rand(_PENALTY_POINTS, 1, 1, device=real[0].device)
+    device, points = real[0].device, (_PENALTY_POINTS,)
+    ours, theirs = (torch.randint(len(text[0]), points, device=device) for text in (real, fake))
+    share = torch.rand(*points, 1, 1, device=device)
     between = torch.lerp(fake[0][theirs], real[0][ours], share).detach().requires_grad_()
-    with torch.backends.cudnn.flags(enabled=False):  # cuDNN's LSTM has no second derivative
+    # cuDNN's LSTM has no second derivative, and half precision would lose a small one.
+    with torch.backends.cudnn.flags(enabled=False), torch.autocast(device.type, enabled=False):
         scores = critic(between, real[1][ours] | fake[1][theirs])
     (slope,) = torch.autograd.grad(scores.sum(), between, create_graph=True)
     return (slope.flatten(1).norm(dim=1) - 1).relu().square().mean()

@@ -38,10 +38,11 @@ class Generator(nn.Module):
 
     def plan(self, regions: PhrasedRegions, paragraphs: Paragraphs) -> tuple[Plan, Offer]:
         """The plan for each sentence, given the sentences before it, and the phrases' words."""
-        encoded, mask, memory, plans = self.encoder(regions), regions.mask, Memory(), []
+        encoded, memory, plans = self.encoder(regions), Memory(), []
+        turn = self.planner(encoded, regions.mask)
         before = F.pad(self.summarise(paragraphs[:, :-1]), (0, 0, 1, 0))
         for said in before.unbind(1):
-            plan, memory = self.planner(encoded, mask, said, memory)
+            plan, memory = turn(said, memory)
             plans.append(plan)
         stacked = Plan(*(torch.stack(parts, 1) for parts in zip(*plans, strict=True)))
         return stacked, self.word_rnn.offer(regions.phrases, encoded)
@@ -50,12 +51,8 @@ class Generator(nn.Module):
         self, regions: PhrasedRegions, paragraphs: Paragraphs
     ) -> tuple[Float[Tensor, "words vocabulary"], Plan]:
         """All sentences of the batch go through the word RNN together."""
-        (plans, offer), present = self.plan(regions, paragraphs), paragraphs[..., 0] != PAD
-        picture, number = present.nonzero().T
-        later = torch.arange(present.size(1) - 1, device=number.device) >= number[:, None]
-        earlier = paragraphs[picture, :-1].masked_fill(later[..., None], PAD).flatten(1)
-        rows = Plan(*(part[present] for part in plans))
-        return self.word_rnn(rows, offer.take(picture), earlier, paragraphs[present]), plans
+        plans, offer = self.plan(regions, paragraphs)
+        return self.word_rnn(plans, offer, paragraphs), plans
 
     def losses(
         self, regions: PhrasedRegions, paragraphs: Paragraphs, whole: Bool[Tensor, "batch"]

@@ -22,8 +22,8 @@ from paragen_lite.decoding import (
 )
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
-from paragen_lite.rtt_gan.planner import Memory, Plan
-from paragen_lite.rtt_gan.word_rnn import Offer
+from paragen_lite.rtt_gan.planner import Memory
+from paragen_lite.rtt_gan.word_rnn import Offer, WordSteps
 
 
 @dataclass(frozen=True)
@@ -44,23 +44,33 @@ def write_paragraphs(
     regions: PhrasedRegions,
     settings: ParagraphSettings,
     first: Int[Tensor, "batch steps"] | None = None,
+    counts: Int[Tensor, "batch"] | None = None,
 ) -> Paragraphs:
-    """Plan a sentence, write it, read it, and go on. `first` takes the first one's place."""
+    """Plan a sentence, write it, read it, and go on.
+
+    `first` takes the first sentence's place, and `counts` of sentences take STOP's.
+    """
     encoded, memory = generator.encoder(regions), Memory()
+    turn = generator.planner(encoded, regions.mask)
     offer = generator.word_rnn.offer(regions.phrases, encoded)
     sentences = [regions.phrases.new_full((len(encoded), 1), PAD)]  # nothing has been said
     going = regions.mask[:, 0]
     for number in range(settings.sentences or MAX_SENTENCES):
-        said = generator.summarise(sentences[-1])
-        plan, memory = generator.planner(encoded, regions.mask, said, memory)
+        plan, memory = turn(generator.summarise(sentences[-1]), memory)
         if number == 0 and first is not None:
             sentences.append(first)
             continue
         earlier = torch.cat(sentences, 1)
         decoder = generator.word_rnn.decoder(plan, offer, earlier)
-        best = best_sentence(*restrict(decoder, settings, earlier, generator.free), settings.beam)
-        sentences.append(F.pad(best, (1, 0), value=START).masked_fill(~going[:, None], PAD))
-        if settings.sentences is None and not (going := going & (plan.stop <= 0)).any():
+        step, state = restrict(decoder, settings, earlier, generator.free)
+        best = best_sentence(step, tuple(part[going] for part in state), settings.beam)
+        best = F.pad(best, (1, 0), value=START)
+        sentences.append(best.new_full((len(going), best.size(1)), PAD).index_put((going,), best))
+        if counts is not None:
+            going = counts > number + 1
+        elif settings.sentences is None:
+            going = going & (plan.stop <= 0)
+        if not going.any():
             break
     return stack_sentences(sentences[1:])
 
@@ -88,9 +98,9 @@ def trace_attention(
 ) -> tuple[Float[Tensor, "sentences regions"], Float[Tensor, "sentences steps slots"], Offer]:
     """For one picture: each sentence's a_j, Eq. 6's weights at each word, and what they weigh."""
     plans, offer = generator.plan(regions, paragraph[None])
-    plans, word_rnn = Plan(*(part[0] for part in plans)), generator.word_rnn
-    state, steps = word_rnn.begin(plans, offer.take(torch.zeros_like(paragraph[:, 0]))), []
-    for last in paragraph[:, :-1].T:
-        _, state, weights = word_rnn.advance(word_rnn.embed(last), state)
-        steps.append(weights)
-    return plans.attention, torch.stack(steps, 1), offer
+    steps, count = WordSteps(generator.word_rnn, plans, offer), len(paragraph)
+    cell, rows, found = steps.blank(count), torch.arange(count, device=paragraph.device), []
+    for last in generator.word_rnn.embed(paragraph[:, :-1].T):
+        cell, _, weights = steps.advance(*steps.given(last, rows), cell, rows, count)
+        found.append(weights.flatten(0, -2))
+    return plans.attention[0], torch.stack(found, 1), offer

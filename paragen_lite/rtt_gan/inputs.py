@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
@@ -26,6 +27,9 @@ class PhrasedRegions:
     def __getitem__(self, rows: slice | Tensor) -> "PhrasedRegions":
         return PhrasedRegions(self.features[rows], self.boxes[rows], self.phrases[rows])
 
+    def to(self, device: torch.device) -> "PhrasedRegions":
+        return PhrasedRegions(*(part.to(device) for part in vars(self).values()))
+
 
 class RegionReader:
     """Batches from a store. Only each region's phrase is held in memory, once it is known."""
@@ -36,17 +40,20 @@ class RegionReader:
         self._store, self._regions = store, regions
         self._directions = torch.nn.functional.normalize(bank.embeddings).T
         spelled = [torch.tensor(vocabulary.encode(phrase)) for phrase in bank.phrases]
-        self._spellings = pad_sequence(spelled, True, PAD)
-        self._phrases: dict[str, Tensor] = {}
+        self._spellings = pad_sequence([*spelled, spelled[0][:0]], True, PAD)  # row -1 is no phrase
+        self._phrases: dict[str, np.ndarray] = {}
 
     def __call__(self, keys: Sequence[str]) -> PhrasedRegions:
-        found = [self._store[key] for key in keys]
-        features = [regions.features[: self._regions] for regions in found]
-        for key, own in zip(keys, features, strict=True):
+        stored = self.stored(keys)
+        return PhrasedRegions(stored.features.float(), stored.boxes.float(), stored.phrases)
+
+    def stored(self, keys: Sequence[str]) -> PhrasedRegions:
+        """Still in half precision, for the way to a device."""
+        boxes, features, counts = self._store.gather(keys, self._regions)
+        phrases = np.full(features.shape[:2], -1)
+        for row, (key, count) in enumerate(zip(keys, counts, strict=True)):
             if key not in self._phrases:
-                self._phrases[key] = self._spellings[(own @ self._directions).argmax(1)]
-        return PhrasedRegions(
-            pad_sequence(features, True),
-            pad_sequence([regions.boxes[: self._regions] for regions in found], True),
-            pad_sequence([self._phrases[key] for key in keys], True, PAD),
-        )
+                nearest = (features[row, :count].float() @ self._directions).argmax(1)
+                self._phrases[key] = nearest.numpy().astype(np.int16)
+            phrases[row, :count] = self._phrases[key]
+        return PhrasedRegions(features, boxes, self._spellings[torch.from_numpy(phrases)])

@@ -1,5 +1,6 @@
 """What each sentence is to be about: paragraph RNN, visual attention and sentence RNN."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -7,8 +8,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from paragen_lite.rtt_gan.attention import Attention
-
-Cell = tuple[Tensor, Tensor]  # an LSTM's hidden state and its memory
+from paragen_lite.rtt_gan.recurrence import Cell, stepwise, times
 
 
 class Plan(NamedTuple):
@@ -20,6 +20,9 @@ class Plan(NamedTuple):
 class Memory(NamedTuple):
     paragraph: Cell | None = None
     sentence: Cell | None = None
+
+
+Turn = Callable[[Tensor, Memory], tuple[Plan, Memory]]  # plans one sentence
 
 
 class Planner(nn.Module):
@@ -35,22 +38,26 @@ class Planner(nn.Module):
         self.stop = nn.Linear(sentence, 1)
 
     def forward(
-        self,
-        regions: Float[Tensor, "batch regions region"],
-        mask: Bool[Tensor, "batch regions"],
-        said: Float[Tensor, "batch embed"],
-        memory: Memory,
-    ) -> tuple[Plan, Memory]:
-        """One sentence's turn. `said` is the mean embedding of the one before, or zeros."""
-        paragraph = self.paragraph_rnn(self.norm(said), memory.paragraph)
-        before = memory.sentence or (said.new_zeros(len(said), self.stop.in_features),) * 2
-        query = torch.cat([paragraph[0], before[0]], 1)
-        seen, attention = self.attention(regions, query, mask.log())  # Eq. 5
-        if self.shortcut:
-            seen = torch.cat([seen, paragraph[0]], 1)
-        sentence = self.sentence_rnn(seen, before)
-        plan = Plan(sentence[0], self.stop(sentence[0])[:, 0], attention)
-        return plan, Memory(paragraph, sentence)
+        self, regions: Float[Tensor, "batch regions region"], mask: Bool[Tensor, "batch regions"]
+    ) -> Turn:
+        paragraph_rnn, sentence_rnn = stepwise(self.paragraph_rnn), stepwise(self.sentence_rnn)
+        attend, log_prior = self.attention.over(regions), mask.log()[:, None]
+        beta, beta_bias = times(self.attention.beta.weight.T), self.attention.beta.bias
+        nothing = regions.new_zeros(len(regions), self.sentence_rnn.hidden_size)
+
+        def turn(said: Float[Tensor, "batch embed"], memory: Memory) -> tuple[Plan, Memory]:
+            """`said` is the mean embedding of the sentence before, or zeros."""
+            paragraph = paragraph_rnn(self.norm(said), memory.paragraph)
+            before = memory.sentence[0] if memory.sentence else nothing
+            q = beta(torch.cat([paragraph[0], before], 1)) + beta_bias
+            seen, attention = (part[:, 0] for part in attend(q[:, None], log_prior))  # Eq. 5
+            if self.shortcut:
+                seen = torch.cat([seen, paragraph[0]], 1)
+            sentence = sentence_rnn(seen, memory.sentence)
+            plan = Plan(sentence[0], self.stop(sentence[0])[:, 0], attention)
+            return plan, Memory(paragraph, sentence)
+
+        return turn
 
 
 class PooledPlanner(nn.Module):
@@ -62,10 +69,12 @@ class PooledPlanner(nn.Module):
         self.topic_rnn = nn.LSTMCell(region, sentence)
         self.stop = nn.Linear(sentence, 1)
 
-    def forward(
-        self, regions: Tensor, mask: Tensor, said: Tensor, memory: Memory
-    ) -> tuple[Plan, Memory]:
-        pooled = regions.masked_fill(~mask[..., None], -torch.inf).amax(1)
-        sentence = self.topic_rnn(self.pool_norm(pooled), memory.sentence)
+    def forward(self, regions: Tensor, mask: Tensor) -> Turn:
+        pooled = self.pool_norm(regions.masked_fill(~mask[..., None], -torch.inf).amax(1))
         evenly = mask / mask.sum(1, keepdim=True)
-        return Plan(sentence[0], self.stop(sentence[0])[:, 0], evenly), Memory(None, sentence)
+
+        def turn(said: Tensor, memory: Memory) -> tuple[Plan, Memory]:
+            sentence = self.topic_rnn(pooled, memory.sentence)
+            return Plan(sentence[0], self.stop(sentence[0])[:, 0], evenly), Memory(None, sentence)
+
+        return turn

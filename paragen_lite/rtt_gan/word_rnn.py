@@ -11,6 +11,7 @@ from paragen_lite.data.vocabulary import PAD, UNKNOWN
 from paragen_lite.decoding import State, Step
 from paragen_lite.rtt_gan.attention import Attention
 from paragen_lite.rtt_gan.planner import Plan
+from paragen_lite.rtt_gan.recurrence import Cell, lstm_update, times
 from paragen_lite.rtt_gan.settings import GeneratorSettings
 
 _FATIGUE_GAIN = 30.0  # so that these few weights can reach a nat or two in a short training
@@ -22,9 +23,6 @@ class Offer(NamedTuple):
     vectors: Float[Tensor, "rows slots embed"]
     words: Int[Tensor, "rows slots"]
     region: Int[Tensor, "rows slots"]  # the j of each
-
-    def take(self, rows: Tensor) -> "Offer":
-        return Offer(*(part.index_select(0, rows) for part in self))
 
 
 class Fatigue(nn.Module):
@@ -70,62 +68,106 @@ class WordRnn(nn.Module):
             vectors = vectors + self.tag(regions).take_along_dim(region[..., None], 1)
         return Offer(vectors, words, region)
 
-    def begin(self, plan: Plan, offer: Offer) -> State:
-        """The state before a sentence's first word. Each phrase word starts with its log a_j."""
-        log_prior = (plan.attention.gather(1, offer.region) + 1e-9).log()
-        log_prior = log_prior.masked_fill(offer.words == PAD, -torch.inf)
-        zeros = plan.topic.new_zeros(len(plan.topic), self.lstm.hidden_size)
-        return zeros, zeros, self.topic(plan.topic), offer.vectors, log_prior
-
-    def advance(
-        self, last: Float[Tensor, "rows embed"], state: State
-    ) -> tuple[Float[Tensor, "rows embed"], State, Float[Tensor, "rows slots"]]:
-        """Read the last word. Returns a guess at the next one's embedding, and Eq. 6's weights."""
-        hidden, cell, topic, offered, log_prior = state
-        inputs, weights = [last, topic], log_prior
-        if self.attention:
-            hint, weights = self.attention(offered, torch.cat([topic, hidden], 1), log_prior)
-            inputs.append(hint)
-        hidden, cell = self.lstm(torch.cat(inputs, 1), (hidden, cell))
+    def logits(
+        self, hidden: Float[Tensor, "rows word"], hint: Float[Tensor, "rows embed"]
+    ) -> Float[Tensor, "rows vocabulary"]:
         guess = self.output(self.dropout(hidden))
         if self.attention and self.shortcut:
             guess = guess + hint
-        return guess, (hidden, cell, topic, offered, log_prior), weights
-
-    def logits(self, guess: Float[Tensor, "rows embed"]) -> Float[Tensor, "rows vocabulary"]:
         return F.linear(guess, self.embed.weight, self.bias)
 
     def forward(
-        self,
-        plan: Plan,
-        offer: Offer,
-        earlier: Int[Tensor, "rows words"],
-        sentences: Int[Tensor, "rows steps"],
+        self, plans: Plan, offer: Offer, paragraphs: Int[Tensor, "batch sentences steps"]
     ) -> Float[Tensor, "words vocabulary"]:
         """Teacher forcing: logits for each word after START but padding, in reading order."""
+        steps, sentences = WordSteps(self, plans, offer), paragraphs.flatten(0, 1)
         present = sentences[:, 1:] != PAD
-        # With the longest first, the rows that still have a word are always the top ones.
+        # With the longest first, the sentences that still have a word are always the top ones.
         order = present.sum(1).argsort(descending=True, stable=True)
-        going = present[order].T
-        state = tuple(part.index_select(0, order) for part in self.begin(plan, offer))
-        inputs, guesses = self.dropout(self.embed(sentences[order, :-1].T[going])), []
-        for last in inputs.split([count for count in going.sum(1).tolist() if count]):
-            if len(last) < len(state[0]):
-                state = tuple(part[: len(last)] for part in state)
-            guess, state, _ = self.advance(last, state)
-            guesses.append(guess)
-        places = present.flatten().cumsum(0).view_as(present)[order].T[going]
-        logits = self.logits(torch.cat(guesses).index_select(0, places.argsort()))
-        if self.fatigue and earlier.size(1):
-            return logits - self.fatigue(earlier).index_select(0, present.nonzero()[:, 0])
+        position, rank = present[order].T.nonzero().T
+        plan, counts = order[rank], position.bincount().tolist()
+        gates, asked = steps.given(self.dropout(self.embed(sentences[plan, position])), plan)
+        cell, found = steps.blank(counts[0]), []
+        for given in zip(gates.split(counts), asked.split(counts), strict=True):
+            if (rows := len(given[0])) < len(cell[0]):
+                cell = cell[0][:rows], cell[1][:rows]
+            cell, hint, _ = steps.advance(*given, cell, order[:rows], paragraphs.size(1))
+            found.append((cell[0], hint))
+        reading = plan.argsort(stable=True)
+        columns = zip(*found, strict=True)
+        logits = self.logits(*(torch.cat(parts).index_select(0, reading) for parts in columns))
+        if self.fatigue:
+            numbers = torch.arange(paragraphs.size(1), device=plan.device)
+            earlier = paragraphs[:, None, :-1] * (numbers[:-1] < numbers[:, None])[..., None]
+            cost = self.fatigue(earlier.flatten(2).flatten(0, 1))
+            return logits - cost.index_select(0, plan[reading])
         return logits
 
     def decoder(
-        self, plan: Plan, offer: Offer, earlier: Int[Tensor, "rows words"]
+        self, plan: Plan, offer: Offer, earlier: Int[Tensor, "batch words"]
     ) -> tuple[Step, State]:
-        def step(last: Tensor, state: State) -> tuple[Tensor, State]:
-            guess, moved, _ = self.advance(self.embed(last), state[:-1])
-            return self.logits(guess) - state[-1], (*moved, state[-1])
+        """For one sentence of each picture. A row's state names its picture, and holds no copy."""
+        steps = WordSteps(self, Plan(*(part[:, None] for part in plan)), offer)
+        cost = self.fatigue(earlier) if self.fatigue else None
 
-        cost = self.fatigue(earlier) if self.fatigue else plan.stop.new_zeros(len(earlier), 1)
-        return step, (*self.begin(plan, offer), cost)
+        def step(last: Tensor, state: State) -> tuple[Tensor, State]:
+            hidden, memory, picture = state
+            # Decoders keep the rows in the pictures' order, so a picture's beams are neighbours.
+            beam = torch.arange(len(last), device=last.device) - torch.searchsorted(
+                picture, picture
+            )
+            beams, given = int(beam.max()) + 1, steps.given(self.embed(last), picture)
+            cell, hint, _ = steps.advance(*given, (hidden, memory), picture * beams + beam, beams)
+            logits = self.logits(cell[0], hint)
+            return logits if cost is None else logits - cost[picture], (*cell, picture)
+
+        return step, (*steps.blank(len(earlier)), torch.arange(len(earlier), device=earlier.device))
+
+
+class WordSteps:
+    """The word RNN, set up for the plans of one batch. What no word changes is done here, once.
+
+    The LSTM reads [last word, topic, f^l] and β reads [topic, hidden state]. A linear layer over
+    joined inputs is a sum over its parts, so each part is computed when it becomes known.
+    """
+
+    def __init__(self, rnn: WordRnn, plans: Plan, offer: Offer) -> None:
+        lstm, topic = rnn.lstm, rnn.topic(plans.topic.flatten(0, 1))
+        self.from_word, from_topic, *from_hint = lstm.weight_ih.split(topic.size(1), 1)
+        self.topic_gates = F.linear(topic, from_topic, lstm.bias_ih + lstm.bias_hh)
+        self.recall = times(torch.cat([*from_hint, lstm.weight_hh], 1).T)
+        self.topic_query, self.attend = topic[:, :0], None
+        if rnn.attention:
+            beta = rnn.attention.beta
+            of_topic, of_hidden = beta.weight.split([topic.size(1), lstm.hidden_size], 1)
+            self.topic_query, self.ask = F.linear(topic, of_topic, beta.bias), times(of_hidden.T)
+            self.attend = rnn.attention.over(offer.vectors)
+            log_a = (plans.attention.take_along_dim(offer.region[:, None], 2) + 1e-9).log()
+            self.log_prior = log_a.masked_fill(offer.words[:, None] == PAD, -torch.inf)
+
+    def blank(self, rows: int) -> Cell:
+        zeros = self.from_word.new_zeros(rows, len(self.from_word) // 4)
+        return zeros, zeros
+
+    def given(
+        self, last: Float[Tensor, "rows embed"], plan: Int[Tensor, "rows"]
+    ) -> tuple[Float[Tensor, "rows 4*word"], Float[Tensor, "rows embed"]]:
+        """The share of the LSTM's gates, and of q, that does not wait for the step before."""
+        gates = torch.addmm(self.topic_gates.index_select(0, plan), last, self.from_word.T)
+        return gates, self.topic_query.index_select(0, plan)
+
+    def advance(
+        self, gates: Tensor, q: Tensor, cell: Cell, seat: Int[Tensor, "rows"], seats: int
+    ) -> tuple[Cell, Float[Tensor, "rows embed"], Float[Tensor, "batch seats slots"]]:
+        """One word. Returns the LSTM's new state, f^l, and Eq. 6's weights.
+
+        Each picture has `seats` places for rows, so that they attend over one copy of its phrases.
+        """
+        hint = weights = q  # empty, where there is no language attention
+        if self.attend:
+            q = q + self.ask(cell[0])
+            seated = q.new_zeros(len(self.log_prior) * seats, q.size(1)).index_copy_(0, seat, q)
+            hints, weights = self.attend(seated.unflatten(0, (-1, seats)), self.log_prior)
+            hint = hints.flatten(0, 1).index_select(0, seat)
+        gates = gates + self.recall(torch.cat([hint, cell[0]], 1))
+        return lstm_update(gates, cell[1]), hint, weights

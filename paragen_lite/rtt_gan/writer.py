@@ -23,7 +23,7 @@ from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.settings import GeneratorSettings
 
-_PICTURES_A_BATCH = 100
+PICTURES_A_BATCH = 100
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class ParagraphBlueprint:
 
     def reader(self, store: RegionStore, embeddings: Tensor) -> RegionReader:
         """The phrases' embeddings are rounded as a checkpoint has them."""
-        bank = PhraseBank(self.phrases, embeddings.half().float())
+        bank = PhraseBank(self.phrases, embeddings.cpu().half().float())
         return RegionReader(store, bank, self.vocabulary, self.generator.regions)
 
     def to_json(self) -> dict[str, Any]:
@@ -78,6 +78,7 @@ class ParagraphModel(nn.Module):
         return self.generator
 
     def write(self, regions: PhrasedRegions, settings: ParagraphSettings) -> Paragraphs:
+        regions = regions.to(self.bank.device)
         if isinstance(self.generator, ImageFlat):
             return self.generator.write(regions, settings)
         return write_paragraphs(self.generator, regions, settings)
@@ -89,7 +90,7 @@ def write_in_batches(
     keys: Sequence[str],
     vocabulary: Vocabulary,
 ) -> list[list[str]]:
-    batches = (keys[at : at + _PICTURES_A_BATCH] for at in range(0, len(keys), _PICTURES_A_BATCH))
+    batches = (keys[at : at + PICTURES_A_BATCH] for at in range(0, len(keys), PICTURES_A_BATCH))
     paragraphs = (paragraph for batch in batches for paragraph in write(read(batch)).tolist())
     return [[vocabulary.decode(s) for s in paragraph if s[0] != PAD] for paragraph in paragraphs]
 

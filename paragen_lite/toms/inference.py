@@ -65,12 +65,13 @@ def draft_on_topics(
     settings: WritingSettings,
 ) -> list[Drafts]:
     """A beam for each of each picture's topics."""
-    rows, chosen = torch.tensor([(row, t) for row, own in enumerate(topics) for t in own]).T
+    pairs = [(row, topic) for row, own in enumerate(topics) for topic in own]
+    rows, chosen = torch.tensor(pairs, device=features.device).T
     beams = iter(_search(model.step, model.start(features[rows], chosen), vocabulary, settings))
     samples: list[list[Words]] = [[] for _ in topics]
     if consensus := settings.consensus:
         # Samples of Eq. 1, with each topic as often as the classifier expects it.
-        quantiles = (torch.arange(consensus.samples) + 0.5) / consensus.samples
+        quantiles = (torch.arange(consensus.samples, device=rows.device) + 0.5) / consensus.samples
         drawn = (model.topic_probabilities(features).cumsum(1)[:, None] < quantiles[:, None]).sum(2)
         state = model.start(features.repeat_interleave(consensus.samples, 0), drawn.flatten())
         samples = _samples(model.step, state, vocabulary, settings.beam, consensus)
@@ -96,8 +97,8 @@ def _search(
     step: Step, state: State, vocabulary: Vocabulary, settings: WritingSettings
 ) -> list[list[Words]]:
     if not settings.repeat_words:
-        free = torch.tensor([word in STOP_WORDS or word in MARKERS for word in vocabulary.words])
-        step, state = without_repeats(step, state, free)
+        free = [word in STOP_WORDS or word in MARKERS for word in vocabulary.words]
+        step, state = without_repeats(step, state, torch.tensor(free, device=state[0].device))
     words, _ = beam_search(step, state, settings.beam)
     return [[vocabulary.spell(ids) for ids in beam] for beam in words.tolist()]
 
@@ -111,6 +112,7 @@ def _samples(
 ) -> list[list[Words]]:
     # Every picture rolls the same dice, so its sentences do not depend on the rest of its batch.
     pictures, seeded = len(state[0]) // settings.samples, torch.Generator().manual_seed(0)
-    dice = torch.rand(settings.samples, beam.max_words + 1, generator=seeded).repeat(pictures, 1)
+    dice = torch.rand(settings.samples, beam.max_words + 1, generator=seeded, device="cpu")
+    dice = dice.to(state[0].device).repeat(pictures, 1)
     words = sample(step, state, dice).view(pictures, settings.samples, -1)
     return [[vocabulary.spell(ids) for ids in own] for own in words.tolist()]

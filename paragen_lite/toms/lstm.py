@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from paragen_lite.data.vocabulary import PAD
 
 Memory = tuple[Float[Tensor, "batch layers hidden"], Float[Tensor, "batch layers hidden"]]
+WHITENING_ROWS = 20_000  # enough to measure on; more would only take memory
 
 
 @dataclass(frozen=True)

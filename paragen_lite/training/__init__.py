@@ -1,1 +1,1 @@
-"""The one training loop, and checkpoints."""
+"""The one training loop: its hardware, its steps, and what it saves."""

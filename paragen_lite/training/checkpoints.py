@@ -25,8 +25,7 @@ def save_checkpoint(folder: Path, model: nn.Module, about: Mapping[str, object])
         scratch.write_text(json.dumps({"format": FORMAT_VERSION, **about}, indent=1) + "\n")
 
 
-def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
-    """The weights come to the CPU, wherever they were saved."""
+def read_about(folder: Path) -> dict[str, Any]:
     about = read_json(folder / ABOUT)
     version = entry_field(about, "format", int, str(folder / ABOUT))
     if version > FORMAT_VERSION:
@@ -34,6 +33,12 @@ def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
             f"{folder} has format {version}, and this paragen-lite reads up to {FORMAT_VERSION}. "
             "Upgrade paragen-lite."
         )
+    return about
+
+
+def read_checkpoint(folder: Path) -> tuple[dict[str, Any], dict[str, Tensor]]:
+    """The weights come to the CPU, wherever they were saved."""
+    about = read_about(folder)
     try:
         return about, load_file(folder / WEIGHTS)
     except (OSError, SafetensorError) as error:

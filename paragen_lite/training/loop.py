@@ -1,163 +1,195 @@
-"""The one training loop. A model brings its losses and its way of being validated."""
+"""The one training loop. A model brings its batches, its losses and its way of being validated."""
 
-import copy
-import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+import logging
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Any, Generic
 
-import numpy as np
 import torch
 from jaxtyping import Int
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm import tqdm
 
 from paragen_lite.data.batches import shuffled_batches
 from paragen_lite.errors import UserError
+from paragen_lite.training.descent import Diverged
+from paragen_lite.training.feeding import feed
+from paragen_lite.training.hardware import Hardware
+from paragen_lite.training.learner import Learner, Model, Objective
+from paragen_lite.training.memory import keeping_freed_memory, naming_the_cure
+from paragen_lite.training.progress import Progress, differences
+from paragen_lite.training.randomness import random_state, repeatable, set_random_state
+from paragen_lite.training.settings import TrainSettings
 
-Model = TypeVar("Model", bound=nn.Module)
-Terms = dict[str, Tensor]  # their sum is minimised; one without a gradient is only recorded
 History = list[dict[str, float]]  # for each epoch: its number, each term's mean, and "validation"
+CPU = Hardware()
 
-_WARM_UP = 0.03  # the share of the steps over which the learning rate rises
-_GRADIENT_LIMIT = 10.0
-
-
-@dataclass(frozen=True)
-class TrainSettings:
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    weight_decay: float = 0.0
-    threads: int | None = None  # None: all cores
-    batches: int | None = None  # an epoch ends after so many; None: after all
-    rmsprop: bool = False  # at a constant rate, in place of AdamW at one that rises and falls
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Opponent(Generic[Model]):
-    """A part of the model with an optimiser of its own. It moves first on every batch."""
+class Task(Generic[Model]):
+    objective: Objective[Model]
+    build: Callable[[], Model]
+    lengths: Int[Tensor, "examples"]
+    # The batch of these rows at this step. It may run early, so it must leave torch's dice alone.
+    load: Callable[[Int[Tensor, "batch"], int], Any]
+    validate: Callable[[Model], float]
+    # Gets the best model and the minutes spent, also if the run diverges. Only the leader's does.
+    keep: Callable[[Model, History, float], None] = lambda model, history, minutes: None
 
-    part: Callable[[Model], nn.Module]
-    losses: Callable[[Model, Int[Tensor, "batch"]], Iterable[Terms]]  # one for each of its steps
-    after_step: Callable[[Model], None]
-    learning_rate: float
 
+@dataclass
+class _Position:
+    """How far a run has come. With the learner and the random state, it is all that is saved."""
 
-class Diverged(UserError):
-    """A loss or a gradient is no longer a finite number."""
+    best: dict[str, Tensor]
+    history: History = field(default_factory=list)
+    step: int = 0
+    rows: Tensor | None = None  # this epoch's, batch after batch
+    sizes: list[int] = field(default_factory=list)  # of its batches
+    sums: dict[str, list[float]] = field(default_factory=dict)  # each term's total, and examples
+    seconds: float = 0.0
 
 
 def fit(
-    build: Callable[[], Model],
-    lengths: Int[Tensor, "examples"],
-    losses: Callable[[Model, Int[Tensor, "batch"]], Terms],
-    validate: Callable[[Model], float],
+    task: Task[Model],
     settings: TrainSettings,
     seed: int,
-    name: str,
-    opponent: Opponent[Model] | None = None,
-    keep: Callable[[Model, History], None] = lambda model, history: None,
+    hardware: Hardware = CPU,
+    progress: Progress | None = None,
 ) -> tuple[Model, History]:
-    """Minimise the sum of `losses`, and return the model as it was at its best validation score.
+    """Return the model, on the CPU, as it was at its best validation score.
 
-    `keep` gets the same, and gets it also if the run diverges: before any epoch, the first weights.
+    With `progress`, a run that was killed goes on to the weights that it would have reached.
     """
-    batches = math.ceil(len(lengths) / settings.batch_size)
-    steps = settings.epochs * min(batches, settings.batches or batches)
-    bar = tqdm(desc=name, total=steps, unit="batch", delay=1, mininterval=1)
-    with _seeded(seed, settings.threads), bar:
-        model = build()
-        theirs = list(opponent.part(model).parameters()) if opponent else []
-        ours = [p for p in model.parameters() if not any(p is other for other in theirs)]
-        main = _Descent(ours, settings, steps, name)
-        if opponent:
-            rival = replace(settings, learning_rate=opponent.learning_rate, weight_decay=0.0)
-            other = _Descent(theirs, rival, None, name)
-        history: History = []
-        best = copy.deepcopy(model.state_dict())
-        try:
-            for epoch in range(1, settings.epochs + 1):
-                model.train()
-                seen: dict[str, list[tuple[float, int]]] = defaultdict(list)
-                for rows in shuffled_batches(lengths, settings.batch_size)[: settings.batches]:
-                    found: dict[str, float] = {}
-                    if opponent:
-                        for terms in opponent.losses(model, rows):
-                            found = other.step(terms)
-                            opponent.after_step(model)
-                    for term, value in (found | main.step(losses(model, rows))).items():
-                        seen[term].append((value, len(rows)))
-                    bar.update()
-                with torch.no_grad():
-                    score = validate(model.eval())
-                if all(score >= earlier["validation"] for earlier in history):
-                    best = copy.deepcopy(model.state_dict())
-                means = {term: _weighted_mean(values) for term, values in seen.items()}
-                history.append({"epoch": epoch, **means, "validation": score})
-                bar.set_postfix(validation=score, refresh=False)
-        except Diverged:
-            model.load_state_dict(best)
-            keep(model, history)
-            raise
-    model.load_state_dict(best)
-    keep(model, history)
-    return model, history
-
-
-class _Descent:
-    """An optimiser and its schedule. With no `steps` to plan for, the rate is constant."""
-
-    def __init__(
-        self, weights: Sequence[nn.Parameter], settings: TrainSettings, steps: int | None, name: str
-    ) -> None:
-        self.weights, self.name = [w for w in weights if w.requires_grad], name
-        rate, decay = settings.learning_rate, settings.weight_decay
-        self.optimiser: torch.optim.Optimizer = (
-            torch.optim.RMSprop(weights, rate)
-            if settings.rmsprop
-            else torch.optim.AdamW(weights, rate, weight_decay=decay, fused=True)
+    if progress:
+        progress = replace(
+            progress, settings={**asdict(settings), "seed": seed, **progress.settings}
         )
-
-        def share(step: int) -> float:
-            if steps is None or settings.rmsprop:
-                return 1.0
-            return min((step + 1) / (_WARM_UP * steps), 1 - step / steps)
-
-        self.schedule = torch.optim.lr_scheduler.LambdaLR(self.optimiser, share)
-
-    def step(self, terms: Terms) -> dict[str, float]:
-        loss = torch.stack([term for term in terms.values() if term.requires_grad]).sum()
-        self._check("loss", loss)
-        self.optimiser.zero_grad()
-        loss.backward(inputs=self.weights)
-        self._check("gradient", nn.utils.clip_grad_norm_(self.weights, _GRADIENT_LIMIT))
-        self.optimiser.step()
-        self.schedule.step()
-        return {name: term.item() for name, term in terms.items()}
-
-    def _check(self, what: str, value: Tensor) -> None:
-        if not value.isfinite():
-            raise Diverged(
-                f"The {what} of {self.name} became {value.item()}. Lower the learning rate."
-            )
-
-
-def _weighted_mean(pairs: Sequence[tuple[float, int]]) -> float:
-    values, weights = zip(*pairs, strict=True)
-    return float(np.average(values, weights=weights))
-
-
-@contextmanager
-def _seeded(seed: int, threads: int | None) -> Iterator[None]:
-    """The caller's random numbers and thread count are as they were afterwards."""
-    before = torch.get_num_threads()
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        torch.set_num_threads(threads or before)
+    job = f"Training {task.objective.name} on {hardware.device}"
+    cure = f"Give `train` a --batch-size below {settings.batch_size}, or use another --device."
+    with (
+        repeatable(seed, settings.threads, hardware.device),
+        keeping_freed_memory(),
+        naming_the_cure(job, cure),
+    ):
+        run = _Run(task, settings, seed, hardware, progress)
         try:
-            yield
+            while len(run.at.history) < settings.epochs:
+                run.epoch()
+        except Diverged:
+            run.finish()
+            raise
         finally:
-            torch.set_num_threads(before)
+            run.bar.close()
+        return run.finish(), run.at.history
+
+
+class _Run(Generic[Model]):
+    def __init__(
+        self,
+        task: Task[Model],
+        settings: TrainSettings,
+        seed: int,
+        hardware: Hardware,
+        progress: Progress | None,
+    ) -> None:
+        self.task, self.settings, self.hardware, self.progress = task, settings, hardware, progress
+        self.team, self.clock = hardware.team, time.monotonic()
+        self.batches = settings.batches_an_epoch(len(task.lengths))
+        steps = settings.epochs * self.batches
+        self.learner = Learner(task.build(), task.objective, settings, steps, hardware)
+        self.at = _Position(self._weights())
+        if not self.team.leads:  # the same weights, but dropout of its own
+            torch.manual_seed(hash((seed, self.team.rank)))
+        if progress and (state := progress.load()):
+            self._restore(state, progress)
+            if self.team.leads:
+                log.warning("%s goes on from step %d.", task.objective.name, self.at.step)
+        shown = {} if self.team.leads else {"disable": True}
+        self.bar = tqdm(
+            desc=task.objective.name, total=steps, initial=self.at.step, unit="batch",
+            delay=1, mininterval=1, **shown,
+        )  # fmt: skip
+
+    def epoch(self) -> None:
+        at, task = self.at, self.task
+        if at.rows is None:
+            at.rows, at.sizes = self.team.lead(self._shuffle)
+        batches = at.rows.split(at.sizes)[at.step % self.batches :]
+        shares = [self.team.share(rows) for rows in batches]
+        loads = [partial(task.load, own, at.step + n) for n, (own, _) in enumerate(shares)]
+        fed = feed(loads, self.hardware.device)
+        for rows, (_, share), batch in zip(batches, shares, fed, strict=True):
+            for term, value in self.learner.step(batch, share).items():
+                total, examples = at.sums.get(term, (0, 0))
+                at.sums[term] = [total + value * len(rows), examples + len(rows)]
+            at.step += 1
+            self.bar.update()
+            if at.step % self.batches and self._is_time_to_save():
+                self._save()
+        with torch.no_grad():
+            score = task.validate(self.learner.model.eval())
+        if all(score >= earlier["validation"] for earlier in at.history):
+            at.best = self._weights()
+        means = {term: total / examples for term, (total, examples) in at.sums.items()}
+        at.history.append({"epoch": len(at.history) + 1, **means, "validation": score})
+        at.rows, at.sizes, at.sums = None, [], {}
+        self.bar.set_postfix(validation=score, refresh=False)
+        self._save()
+
+    def finish(self) -> Model:
+        model = self.learner.model.cpu().eval()
+        model.load_state_dict(self.at.best)
+        if self.team.leads:
+            seconds = self.at.seconds + time.monotonic() - self.clock
+            self.task.keep(model, self.at.history, round(seconds / 60, 1))
+        return model
+
+    def _shuffle(self) -> tuple[Tensor, list[int]]:
+        size, pool = self.settings.batch_size, self.settings.pool
+        batches = shuffled_batches(self.task.lengths, size, pool)[: self.batches]
+        return torch.cat(batches), [len(rows) for rows in batches]
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: w.to("cpu", copy=True) for name, w in self.learner.model.state_dict().items()}
+
+    def _is_time_to_save(self) -> bool:
+        """By the leader's clock, since all must save at the same step."""
+        due = self.progress is not None and time.monotonic() - self.clock >= self.progress.seconds
+        return self.team.lead(lambda: due)
+
+    def _save(self) -> None:
+        if self.progress is None:
+            return
+        self.at.seconds += time.monotonic() - self.clock
+        self.clock = time.monotonic()
+        state = {
+            "position": vars(self.at),
+            "learner": self.learner.state(),
+            "random": self.team.gather([random_state(self.hardware.device)]),
+            "circumstances": self._circumstances(),
+        }
+        self.team.lead(partial(self.progress.save, state))
+
+    def _restore(self, state: Mapping[str, Any], progress: Progress) -> None:
+        try:
+            self.learner.restore(state["learner"])
+        except (KeyError, RuntimeError) as error:
+            raise UserError(
+                f"{progress.path} is of a model with other layers. Delete it to start again."
+            ) from error
+        self.at = _Position(**state["position"])
+        if self.team.rank < len(state["random"]):
+            set_random_state(state["random"][self.team.rank], self.hardware.device)
+        changes = differences(state["circumstances"], self._circumstances())
+        if changes and self.team.leads:
+            log.warning("The weights will differ from an unbroken run's: %s.", changes)
+
+    def _circumstances(self) -> dict[str, object]:
+        """What may change when a run goes on, at the price of other rounding or other dice."""
+        code = {"code": self.progress.code} if self.progress else {}
+        return self.hardware.describe() | {"threads": torch.get_num_threads()} | code

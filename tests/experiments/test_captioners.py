@@ -28,17 +28,18 @@ def test_train_writes_a_checkpoint_that_writes_the_same(cli, tmp_path, regions, 
         "weights.safetensors",
     ]
     features = regions.whole_pictures(regions.dataset.split("val"))
-    loaded = load_captioner(tmp_path / "model")
-    assert loaded.write(features) == train(
-        name, "scenes", tmp_path / "model", profile="smoke"
-    ).write(features)
+    loaded, trained = (
+        load_captioner(tmp_path / "model"),
+        train(name, "scenes", tmp_path / "again", profile="smoke"),
+    )
+    assert loaded.write(features) == trained.write(features)
     assert loaded.about["extractor"] == regions.extractor.settings
 
 
 def test_train_replaces_nothing(tmp_path):
     train("nic", "scenes", tmp_path / "model", profile="smoke")
     before = (tmp_path / "model/weights.safetensors").read_bytes()
-    with pytest.raises(UserError, match="holds another run"):
+    with pytest.raises(UserError, match="holds another run: --seed was 0 and is now 1"):
         train("nic", "scenes", tmp_path / "model", profile="smoke", seed=1)
     with pytest.raises(UserError, match="is in use"):
         train("nic", "scenes", tmp_path, profile="smoke")

@@ -20,6 +20,7 @@ from paragen_lite.experiments.rtt_variants import trained_writers
 from paragen_lite.regions.phrases import mine_phrases
 from paragen_lite.rtt_gan.generator import Generator
 from paragen_lite.toms.nic import Nic
+from paragen_lite.training.hardware import Hardware
 
 
 @pytest.fixture(scope="module")
@@ -160,10 +161,12 @@ def test_one_step_at_the_papers_sizes(material, tmp_path):
     settings = choose_rtt_profile(
         "paper", drawn=True, paragraphs=48, captions=240, pretrained=False
     )
-    paper.settings = replace(settings, contest=replace(settings.contest, epochs=1, batches=1))
+    alone = settings.with_batch_size(1).contest
+    assert (alone.learning_rate, alone.epochs) == (pytest.approx(1e-4), 40)
+    paper.settings = replace(settings, contest=replace(alone, epochs=1, batches=1))
     (stage,) = rtt_variants._stages(paper, "Fully", 0, None)
     few = Validation(stage.validation.pictures[:2], stage.validation.references[:2], False)
-    replace(stage, validation=few).train_into(tmp_path)
+    replace(stage, validation=few).train_into(tmp_path, Hardware(), None)
     opened = paragen_lite.load_captioner(tmp_path)
     planner, critic = opened.model.generator.planner, opened.model.critics["topic"]
     assert planner.sentence_rnn.weight_ih.shape == (4 * 1024, 4096)

@@ -13,7 +13,7 @@ from paragen_lite.rtt_gan.generator import guidance_loss
 from paragen_lite.rtt_gan.inference import ParagraphSettings, trace_attention, write_paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Plan
-from paragen_lite.rtt_gan.word_rnn import Fatigue
+from paragen_lite.rtt_gan.word_rnn import Fatigue, WordSteps
 
 WHOLE = torch.tensor([True, True])
 KINDS = [
@@ -30,17 +30,16 @@ def words_of(paragraphs):
 
 def plain_attention():
     attention = Attention(width=2, query=2)
-    attention.beta.weight.data, attention.alpha.data = torch.eye(2), torch.tensor([1.0, 2.0])
-    attention.beta.bias.data.zero_()
+    attention.alpha.data = torch.tensor([1.0, 2.0])
     return attention
 
 
 def test_equation_5_by_hand():
     values = torch.tensor([[[1.0, 0.0], [0.0, 1.0], [9.0, 9.0]]])
-    query = torch.tensor([[math.log(2), math.log(6) / 2]])  # scores: log 2 and log 6
-    seen, weights = plain_attention()(values, query, torch.tensor([[0, 0, -math.inf]]))
-    assert weights[0].tolist() == pytest.approx([0.25, 0.75, 0])
-    assert seen[0].tolist() == pytest.approx([0.25, 0.75])
+    q = torch.tensor([[[math.log(2), math.log(6) / 2]]])  # scores: log 2 and log 6
+    seen, weights = plain_attention().over(values)(q, torch.tensor([[[0, 0, -math.inf]]]))
+    assert weights[0, 0].tolist() == pytest.approx([0.25, 0.75, 0])
+    assert seen[0, 0].tolist() == pytest.approx([0.25, 0.75])
 
 
 def test_equation_6_by_hand(tiny):
@@ -50,9 +49,10 @@ def test_equation_6_by_hand(tiny):
     word_rnn.attention.beta.bias.data = torch.tensor([math.log(3), 0.0])
     word_rnn.attention.alpha.data.fill_(1)
     offer = word_rnn.offer(torch.tensor([[[4, 0], [5, 6]]]), torch.zeros(1, 2, 7))
-    plan = Plan(torch.zeros(1, 8), torch.zeros(1), torch.tensor([[0.2, 0.8]]))
-    _, _, weights = word_rnn.advance(torch.zeros(1, 2), word_rnn.begin(plan, offer))
-    assert weights[0].tolist() == pytest.approx([0.6 / 2.2, 0.8 / 2.2, 0.8 / 2.2])
+    plan = Plan(torch.zeros(1, 1, 8), torch.zeros(1, 1), torch.tensor([[[0.2, 0.8]]]))
+    steps, row = WordSteps(word_rnn, plan, offer), torch.tensor([0])
+    _, _, weights = steps.advance(*steps.given(torch.zeros(1, 2), row), steps.blank(1), row, 1)
+    assert weights[0, 0].tolist() == pytest.approx([0.6 / 2.2, 0.8 / 2.2, 0.8 / 2.2])
 
 
 def test_equation_3_and_the_stop_loss_by_hand(tiny, regions, paragraphs):

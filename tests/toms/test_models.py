@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from paragen_lite.benchmark import plain_toms
 from paragen_lite.consensus import ConsensusSettings
 from paragen_lite.data.batches import pad_sentences
 from paragen_lite.data.vocabulary import Vocabulary
@@ -30,6 +31,15 @@ LABELS = torch.tensor([0, 1, 0, 1])
 def losses(model, rows=slice(None), padded=PADDED):
     shares = [F.one_hot(LABELS[rows], 3).float()] if hasattr(model, "fusion") else []
     return model.losses(FEATURES[rows], padded[rows], *shares)
+
+
+def test_a_batch_learns_as_the_plain_reference_does_sentence_by_sentence(same_learning):
+    model, shares = TOMS.build(), F.one_hot(LABELS, 3).float()
+    each = [
+        plain_toms.losses(model, FEATURES[[row]], sentence[None, sentence > 0], shares[[row]])
+        for row, sentence in enumerate(PADDED)
+    ]
+    same_learning(model, losses(model), each)
 
 
 def test_topic_embedding_by_hand_and_tied_to_its_words():
