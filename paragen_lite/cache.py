@@ -55,6 +55,12 @@ def atomic(path: Path) -> Iterator[Path]:
         _remove(scratch)
 
 
+def flush(path: Path) -> None:
+    """To the disk itself, for a file whose older copy is about to go."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
+
+
 def clear_scratch(path: Path) -> None:
     """Remove what a killed `atomic(path)` left behind. Only the sole writer of `path` may."""
     for scratch in path.parent.glob(f".{glob.escape(path.name)}.*.part"):

@@ -166,7 +166,7 @@ class RttAdversarial(RttTrain):
 
 
 class BeamDecode(RttTrain):
-    """RTT-GAN's paragraphs, with the paper's beam of 2."""
+    """RTT-GAN's paragraphs, with the paper's beam of 2. Like validation, always in float32."""
 
     batches = 1
     writing = ParagraphSettings(BeamSettings(2, max_words=SENTENCE_WORDS), sentences=SENTENCES)
@@ -177,12 +177,7 @@ class BeamDecode(RttTrain):
 
     def tuned(self, model: Any, hardware: Hardware) -> Step:
         model.to(hardware.device).eval()
-
-        def step(batch: PairBatch) -> Tensor:
-            with hardware.autocast():
-                return model.write(batch.regions, self.writing)
-
-        return step
+        return lambda batch: model.write(batch.regions, self.writing)
 
     def plain(self, model: Any) -> Step:
         generator, beam = model.generator.eval(), (SENTENCES, 2, SENTENCE_WORDS)

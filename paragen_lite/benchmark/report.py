@@ -120,6 +120,8 @@ def timed(
 def machine_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
+    if device.type == "mps":
+        return "Apple GPU"
     processor = torch.cpu.get_capabilities().get("cpu_name") or "a processor"
     return f"{processor}, {torch.get_num_threads()} threads"
 

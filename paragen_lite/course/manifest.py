@@ -8,10 +8,9 @@ from pathlib import Path
 
 from cpuinfo import get_cpu_info
 
-from paragen_lite.cache import atomic, digest
+from paragen_lite.cache import atomic
 from paragen_lite.data.files import read_json
 from paragen_lite.data.records import Dataset
-from paragen_lite.errors import UserError
 from paragen_lite.metrics.java import java_works
 
 FORMAT_VERSION = 1
@@ -29,12 +28,6 @@ _PACKAGES = (
 
 
 def describe_run(command: str, profile: str, seeds: int, dataset: Dataset) -> dict[str, object]:
-    pictures = []
-    for example in dataset.examples:
-        try:
-            pictures.append(example.content_key())
-        except UserError:  # the extraction names it
-            pictures.append("unreadable")
     processor = get_cpu_info().get("brand_raw", platform.machine())
     return {
         "format": FORMAT_VERSION,
@@ -42,7 +35,7 @@ def describe_run(command: str, profile: str, seeds: int, dataset: Dataset) -> di
         "profile": profile,
         "seeds": seeds,
         "splits": dataset.sizes,
-        "data_digest": digest(dataset.text_digest, pictures),
+        "data_digest": dataset.content_digest(),
         "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
         "java": java_works(),
         "processor": f"{processor}, {os.cpu_count()} cores",

@@ -92,3 +92,13 @@ class Dataset:
                 "`paragen-lite inspect` shows what was read and what was skipped."
             )
         return examples
+
+    def content_digest(self) -> str:
+        """Of the texts, the splits and the pictures' files."""
+        pictures = []
+        for example in self.examples:
+            try:
+                pictures.append(example.content_key())
+            except UserError:  # the extraction names it
+                pictures.append("unreadable")
+        return digest(self.text_digest, pictures)

@@ -49,6 +49,7 @@ def trained_captioners(
     place: Place | None = None,
 ) -> dict[tuple[str, int], Captioner]:
     """A captioner for each name and seed. The seeds share one set of LDA topics."""
+    place = place or Place.automatic(profile.training.threads)
     vocabulary = training_vocabulary(regions.dataset, profile)
     data = _training_data(regions, vocabulary)
     about = {"writing": asdict(profile.writing), "extractor": dict(regions.extractor.settings)}
@@ -65,10 +66,11 @@ def trained_captioners(
                 *(regions.data_digest, regions.extractor.settings, _VALIDATION_PICTURES),
                 *(blueprint.to_json(), profile.training, seed, *_SHARED_CODE, *_OWN_CODE[name]),
             )
-            runs[key] = CaptionerRun(name, blueprint, data, shares, profile.training, seed, about)
+            runs[place.key(key)] = CaptionerRun(
+                name, blueprint, data, shares, profile.training, seed, about
+            )
 
-    threads = profile.training.threads
-    finish([{key: run} for key, run in runs.items()], threads, place or Place.automatic(threads))
+    finish([{key: run} for key, run in runs.items()], profile.training.threads, place)
     return {
         (run.name, run.seed): open_captioner(run_folder(key), **about, run=key)
         for key, run in runs.items()

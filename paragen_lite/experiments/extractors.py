@@ -48,9 +48,9 @@ def scene_extractor(recipe: EncoderRecipe) -> tuple[SceneExtractor, History]:
         )
         model, history = fit(task, recipe.training, seed=0, progress=progress)
         save_checkpoint(folder, model.encoder, {"model": "scene encoder", "history": history})
-        progress.path.unlink()
 
     about, weights = read_checkpoint(cached("encoders", key, train))
+    unfinished_file(key).unlink(missing_ok=True)
     encoder = SceneEncoder()
     encoder.load_state_dict(weights)
     return SceneExtractor(encoder, digest(scene_encoder, boxes)), about["history"]

@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from paragen_lite.cache import clear_scratch
+from paragen_lite.cache import atomic, clear_scratch, flush
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.runs import Stopped
 from paragen_lite.training.checkpoints import ABOUT, WEIGHTS, read_about, save_checkpoint
@@ -30,41 +30,49 @@ class OutFolder:
         """Whether it holds the requested run. One that holds anything else is refused."""
         if (self.path / ABOUT).exists():
             stored = read_about(self.path).get("request")
-            if stored and (changes := differences(stored, self.request)):
+            changes = differences(stored, self.request) if stored else "a stopped or an older one"
+            if changes:
                 raise UserError(f"{self.path} holds another run: {changes}. Name a new folder.")
-            if stored:
-                shutil.rmtree(self.unfinished, ignore_errors=True)
-            return bool(stored)
-        if self.unfinished.is_dir() and all(map(_is_progress, self.unfinished.iterdir())):
-            for file in self.unfinished.glob("*.safetensors"):
-                Progress(file, self.request).check()
-        elif self.path.is_file() or self.path.exists() and any(self.path.iterdir()):
+            self._tidy()
+            return True
+        if self.path.is_file() or not all(map(self._is_ours, self.path.glob("*"))):
             raise UserError(f"{self.path} is in use. Name a new or empty folder.")
+        for file in self.unfinished.glob("*.safetensors"):
+            Progress(file, self.request).check()
         return False
 
     def keep(self, model: nn.Module, about: Mapping[str, Any]) -> None:
-        other = (self.path / ABOUT).exists() and read_about(self.path).get("run") != about["run"]
-        if not other:
-            self.unfinished.mkdir(
-                parents=True, exist_ok=True
-            )  # marks a half-written folder as ours
-            for name in (WEIGHTS, ABOUT):
-                clear_scratch(self.path / name)
-            save_checkpoint(self.path, model, {**about, "request": self.request})
-        shutil.rmtree(self.unfinished, ignore_errors=True)
-        if other:
-            raise UserError(
-                f"{self.path} holds another run. Repeat the command with a new folder: "
-                "this run is cached, and will not be trained again."
-            )
+        self.unfinished.mkdir(parents=True, exist_ok=True)
+        save_checkpoint(self.path, model, {**about, "request": self.request})
+        self._tidy()
 
     def keep_stopped(self, stop: Stopped) -> Stopped:
-        """The same error, once the last good checkpoint is here, if there is room for it."""
-        shutil.rmtree(self.unfinished, ignore_errors=True)
-        if (self.path / ABOUT).exists():
-            return stop
-        return Stopped(stop.why, shutil.copytree(stop.folder, self.path, dirs_exist_ok=True))
+        """The same error, once the last good checkpoint is here."""
+        self.unfinished.mkdir(parents=True, exist_ok=True)
+        for name in (WEIGHTS, ABOUT):
+            with atomic(self.path / name) as scratch:
+                shutil.copyfile(stop.folder / name, scratch)
+        self._tidy()
+        return Stopped(stop.why, self.path)
+
+    def _is_ours(self, path: Path) -> bool:
+        """Weights without their JSON are ours only beside `unfinished`: a kill came between."""
+        if path == self.unfinished:
+            return path.is_dir() and all(map(_is_progress, path.iterdir()))
+        return self.unfinished.exists() and (path.name == WEIGHTS or _is_hidden(path))
+
+    def _tidy(self) -> None:
+        if self._is_ours(self.unfinished):
+            for name in (WEIGHTS, ABOUT):
+                clear_scratch(self.path / name)
+                flush(self.path / name)
+            shutil.rmtree(self.unfinished)
 
 
 def _is_progress(path: Path) -> bool:
-    return path.suffix == ".safetensors" or path.name.startswith(".")
+    return path.is_file() and (path.suffix == ".safetensors" or _is_hidden(path))
+
+
+def _is_hidden(path: Path) -> bool:
+    """Our scratch files, and what a file manager leaves."""
+    return path.name.startswith(".")

@@ -55,7 +55,7 @@ def train(
     hardware = choose_hardware(device, precision, wide=profile == "paper", together=True)
     data, lead = load_for_profile(dataset, profile), hardware.team.lead
     request = {"model": name, "--profile": profile, "--seed": seed, "--batch-size": batch_size}
-    request["the digest of --dataset"] = data.text_digest[:8]
+    request["the digest of --dataset"] = data.content_digest()[:8]
     if name == RTT_GAN:
         material = Material(data, profile, corpus, captions, init_from)
         material.settings = material.settings.with_batch_size(batch_size)
@@ -71,7 +71,8 @@ def train(
             )
     folder = OutFolder(Path(out).absolute(), request)
     if lead(folder.is_finished):
-        log.warning("%s holds this run already. To train it again, name a new folder.", out)
+        log.warning("%s holds this run already.", out)
+        hardware.team.part_at_exit()
         return load_captioner(out)
     place = Place(hardware, folder.unfinished, request)
     trained: Captioner | ParagraphWriter
@@ -83,6 +84,7 @@ def train(
     except Stopped as stop:
         raise lead(partial(folder.keep_stopped, stop)) from None
     lead(partial(folder.keep, trained.model, trained.about))
+    hardware.team.part_at_exit()
     return trained
 
 

@@ -66,7 +66,9 @@ class Stage:
     corpus: Sequence[Sequence[str]] = ()  # the critics' real paragraphs
 
     def fingerprint(self) -> dict[str, str]:
-        learned, words = digest(self.pairs, self.corpus, self.extractor), self.blueprint.vocabulary
+        """Without the pairs' texts, as those that Semi wrote may differ between devices."""
+        learned = digest([pair.picture for pair in self.pairs], self.corpus, self.extractor)
+        words = self.blueprint.vocabulary
         return {"pictures_and_texts": learned[:8], "words": digest(words.words)[:8]}
 
     def train_into(self, folder: Path, hardware: Hardware, progress: Progress | None) -> None:

@@ -1,9 +1,9 @@
 """The paragraph models by name, and the stages in which each is trained."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 from paragen_lite import decoding, rtt_gan, training
 from paragen_lite.cache import digest
@@ -62,15 +62,21 @@ def trained_writers(
     learners = [name for name in names if VARIANTS[name].setting == "semi+fully"]
     first = [name for name in names if name not in learners] + ["Semi"] * bool(learners)
     writers = _train(material, first, seeds, {}, place)
-    writers |= _train(material, learners, seeds, writers, place)  # these need what Semi writes
+    if learners:
+        by_semi = {seed: _written(material, writers["Semi", seed], place) for seed in seeds}
+        writers |= _train(material, learners, seeds, by_semi, place)
     return {(name, seed): writers[name, seed] for name in names for seed in seeds}
 
 
 def _train(
-    material: Material, names: Sequence[str], seeds: Sequence[int], done: Writers, place: Place
+    material: Material,
+    names: Sequence[str],
+    seeds: Sequence[int],
+    by_semi: Mapping[int, list[Pair]],
+    place: Place,
 ) -> Writers:
     chains = {
-        (name, seed): _link(material, _stages(material, name, seed, done.get(("Semi", seed))))
+        (name, seed): _link(material, _stages(material, name, seed, by_semi.get(seed, [])), place)
         for name in names
         for seed in seeds
     }
@@ -79,7 +85,7 @@ def _train(
     return {name: open_writer(run_folder(key), run=key) for name, key in last.items()}
 
 
-def _link(material: Material, stages: Iterable[Stage]) -> dict[str, Stage]:
+def _link(material: Material, stages: Iterable[Stage], place: Place) -> dict[str, Stage]:
     """Each stage by its cache key, starting from the one before."""
     start, chain = material.init_from, {}
     key = start and hashlib.sha256((start / WEIGHTS).read_bytes()).hexdigest()
@@ -88,7 +94,7 @@ def _link(material: Material, stages: Iterable[Stage]) -> dict[str, Stage]:
             *(key, _code(), stage.blueprint.to_json(), stage.extractor, stage.pairs, stage.corpus),
             *(stage.validation, stage.writing, stage.training, stage.recipe, stage.seed),
         )
-        chain[key], start = replace(stage, start=start), run_folder(key)
+        chain[place.key(key)], start = replace(stage, start=start), run_folder(place.key(key))
     return chain
 
 
@@ -98,11 +104,11 @@ def _code() -> str:
     return digest(rtt_gan, *shared)
 
 
-def _stages(material: Material, name: str, seed: int, semi: ParagraphWriter | None) -> list[Stage]:
+def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> list[Stage]:
     variant = VARIANTS[name]
     stages = (_semi if variant.setting == "semi" else _fully)(material, variant, seed)
-    if variant.setting == "semi+fully" and semi:
-        stages = _enlarged(material, stages, semi)
+    if variant.setting == "semi+fully":
+        stages = _enlarged(material, stages, by_semi)
     *earlier, last = stages
     last = replace(last, name=name)
     if not variant.fatigue:
@@ -163,15 +169,22 @@ def _semi(material: Material, variant: Variant, seed: int) -> list[Stage]:
     return [replace(base, name="captions", writing=one, training=settings.captions), contest]
 
 
-def _enlarged(material: Material, fully: list[Stage], semi: ParagraphWriter) -> list[Stage]:
-    """Fully's stages, with Semi's paragraphs for the captioned pictures beside the real ones."""
-    settings, (*earlier, last) = material.settings, fully
-    pictures = material.captioned_pictures[: settings.semi_paragraphs]
-    written = semi.write(material.captioned, pictures)
+def _written(material: Material, semi: ParagraphWriter, place: Place) -> list[Pair]:
+    """Semi's paragraphs for the captioned pictures."""
+    pictures = material.captioned_pictures[: material.settings.semi_paragraphs]
+    semi.model.to(place.hardware.device)
+    written = place.hardware.team.divide(partial(semi.write, material.captioned), pictures)
+    semi.model.cpu()
     # Semi always writes six sentences, which says nothing about when to stop.
     keys = material.captioned.keys(pictures)
-    extra = [Pair(key, sentences, False) for key, sentences in zip(keys, written, strict=True)]
-    last = replace(_knowing(material, last, written), pairs=[*last.pairs, *extra])
+    return [Pair(key, sentences, False) for key, sentences in zip(keys, written, strict=True)]
+
+
+def _enlarged(material: Material, fully: list[Stage], extra: list[Pair]) -> list[Stage]:
+    """Fully's stages, with these pairs beside the real ones."""
+    settings, (*earlier, last) = material.settings, fully
+    last = _knowing(material, last, [pair.sentences for pair in extra])
+    last = replace(last, pairs=[*last.pairs, *extra])
     if settings.enlarged:
         earlier.append(replace(last, name="enlarged pairs", training=settings.enlarged, corpus=()))
     return [*earlier, last]

@@ -13,12 +13,14 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 from joblib.externals.loky.process_executor import BrokenProcessPool
 
-from paragen_lite.cache import cache_folder, cached, is_cached, is_current
+from paragen_lite.cache import CACHE_VARIABLE, cache_folder, cached, is_cached, is_current
 from paragen_lite.errors import UserError
 from paragen_lite.training.checkpoints import ABOUT
 from paragen_lite.training.descent import Diverged
 from paragen_lite.training.hardware import Hardware, choose_hardware
 from paragen_lite.training.progress import Progress
+
+_THE_CACHE = f"the cache, which {CACHE_VARIABLE} can name"
 
 
 class Run(Protocol):
@@ -46,6 +48,10 @@ class Place:
     @classmethod
     def automatic(cls, threads: int | None) -> "Place":
         return cls(choose_hardware(wide=threads is None))
+
+    def key(self, content: str) -> str:
+        """A run's cache key: a digest of its content, and the hardware, which affects its bits."""
+        return "-".join(map(str, [content, *self.hardware.describe().values()]))
 
     def progress(self, key: str, run: Run) -> Progress:
         """A user's folder goes by the run's name, so that a later release finds it too."""
@@ -112,35 +118,24 @@ def _side_by_side(chains: Sequence[Chain], waiting: set[str], workers: int, plac
 
 
 def _finish(key: str, run: Run, place: Place) -> None:
-    """The leader holds the cache's lock, and tells the others whether there is work."""
+    """The leader holds the cache's lock. It tells the others the folder to fill, or None."""
     team = place.hardware.team
 
     def attempt(folder: Path) -> None:
-        team.lead(lambda: True)
+        team.require_shared(folder.exists(), _THE_CACHE)
         try:
             run.train_into(folder, place.hardware, place.progress(key, run))
         except Diverged as error:
             raise team.lead(partial(_stopped, error, folder, key)) from None
 
     if team.leads:
-        cached("runs", key, attempt)
+        cached("runs", key, lambda folder: attempt(team.lead(lambda: folder)))
         unfinished_file(key).unlink(missing_ok=True)
-        team.lead(lambda: False)
+        team.lead(lambda: None)
     else:
-        _help(key, run, place)
-    if not all(team.gather([run_folder(key).exists()])):
-        raise UserError(
-            "The machines must share one cache. Set PARAGEN_LITE_CACHE to such a folder."
-        )
-
-
-def _help(key: str, run: Run, place: Place) -> None:
-    team = place.hardware.team
-    while team.follow():
-        try:
-            run.train_into(run_folder(key), place.hardware, place.progress(key, run))
-        except Diverged:
-            raise team.follow() from None
+        while folder := team.follow():
+            attempt(folder)
+    team.require_shared(run_folder(key).exists(), _THE_CACHE)
 
 
 def _stopped(error: Diverged, folder: Path, key: str) -> UserError:

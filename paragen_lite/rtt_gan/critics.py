@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from paragen_lite.data.vocabulary import PAD
 from paragen_lite.rtt_gan.generator import Paragraphs
+from paragen_lite.rtt_gan.recurrence import unrolled
 
 Steps = Float[Tensor, "rows steps embed"]
 Present = Bool[Tensor, "rows steps"]
@@ -51,10 +52,15 @@ class Critic(nn.Module):
         return steps[sentences], present[sentences]
 
     def step_scores(self, steps: Steps) -> Float[Tensor, "rows steps"]:
-        if self.echo:  # the largest dot product with an earlier sentence
-            echo = (steps @ steps.mT).tril(-1).amax(2, keepdim=True)
-            steps = torch.cat([steps, _ECHO_GAIN * echo], 2)
-        return self.score(self.lstm(steps)[0])[..., 0]
+        # Never in half precision, to which a clipped critic's gradient would be 0.
+        with torch.autocast(steps.device.type, enabled=False):
+            steps = steps.to(self.score.weight.dtype)
+            if self.echo:  # the largest dot product with an earlier sentence
+                echo = (steps @ steps.mT).tril(-1).amax(2, keepdim=True)
+                steps = torch.cat([steps, _ECHO_GAIN * echo], 2)
+            if steps.is_mps:  # Apple's own layers lack the penalty's second derivative
+                return unrolled(self.lstm, steps) @ self.score.weight[0]
+            return self.score(self.lstm(steps)[0])[..., 0]
 
     def forward(self, steps: Steps, present: Present) -> Float[Tensor, "rows"]:
         """D of Eq. 2: the mean score over a row's steps."""
@@ -87,7 +93,7 @@ def gradient_penalty(
     # cuDNN's LSTM has no second derivative, and half precision would lose a small one.
     with torch.backends.cudnn.flags(enabled=False), torch.autocast(device.type, enabled=False):
         scores = critic(between, real[1][ours] | fake[1][theirs])
-    (slope,) = torch.autograd.grad(scores.sum(), between, create_graph=True)
+        (slope,) = torch.autograd.grad(scores.sum(), between, create_graph=True)
     return (slope.flatten(1).norm(dim=1) - 1).relu().square().mean()
 
 

@@ -1,4 +1,4 @@
-"""Two parts for loops over time: a matrix that every step uses, and an LSTM's step."""
+"""Parts for loops over time: a matrix that every step uses, and an LSTM's step."""
 
 from collections.abc import Callable
 from typing import Any
@@ -82,3 +82,16 @@ def stepwise(lstm: nn.LSTMCell) -> Callable[[Tensor, Cell | None], Cell]:
         return lstm_update(read(inputs) + recall(cell[0]) + bias, cell[1])
 
     return step
+
+
+def unrolled(
+    lstm: nn.LSTM, steps: Float[Tensor, "rows steps inputs"]
+) -> Float[Tensor, "rows steps hidden"]:
+    """The outputs of an LSTM of one layer, from operations that have a second derivative."""
+    read, recall, *biases = lstm.parameters()
+    hidden = memory = steps.new_zeros(len(steps), lstm.hidden_size)
+    found = []
+    for gates in (steps @ read.T + sum(biases)).unbind(1):
+        hidden, memory = lstm_update(gates + hidden @ recall.T, memory)
+        found.append(hidden)
+    return torch.stack(found, 1)

@@ -114,7 +114,8 @@ class ParagraphWriter:
         def write(batch: PhrasedRegions) -> Paragraphs:
             if first is None:
                 return self.model.write(batch, self.writing)
-            given = first.expand(len(batch.features), -1)
+            batch = batch.to(self.model.bank.device)
+            given = first.to(batch.phrases).expand(len(batch.features), -1)
             return write_paragraphs(self.model.hierarchy, batch, self.writing, given)
 
         keys = regions.keys(examples)

@@ -53,8 +53,10 @@ class Descent:
         self.optimiser = torch.optim.AdamW(
             self.weights.values(), betas=betas, weight_decay=settings.weight_decay, fused=True
         )
-        # float16 rounds small gradients to 0, unless the loss is scaled up first.
-        scaled = hardware.precision == "float16"
+        # float16 rounds small gradients to 0, unless the loss is scaled up first. Autocast
+        # runs cuDNN's LSTM in float16 even where bfloat16 was asked for.
+        on_cuda = hardware.device.type == "cuda" and hardware.precision != "float32"
+        scaled = on_cuda or hardware.precision == "float16"
         self.scaler = torch.amp.GradScaler(hardware.device.type, enabled=scaled)
 
     def step(self, losses: Callable[[], Terms], share: float = 1.0) -> dict[str, float]:

@@ -70,7 +70,8 @@ def fit(
             progress, settings={**asdict(settings), "seed": seed, **progress.settings}
         )
     job = f"Training {task.objective.name} on {hardware.device}"
-    cure = f"Give `train` a --batch-size below {settings.batch_size}, or use another --device."
+    cure = f"Use another --device, or `train` with a --batch-size below {settings.batch_size}"
+    cure += " and a new --out."
     with (
         repeatable(seed, settings.threads, hardware.device),
         keeping_freed_memory(),
@@ -105,6 +106,8 @@ class _Run(Generic[Model]):
         self.at = _Position(self._weights())
         if not self.team.leads:  # the same weights, but dropout of its own
             torch.manual_seed(hash((seed, self.team.rank)))
+        if progress:
+            self.team.require_shared(progress.path.exists(), str(progress.path.parent))
         if progress and (state := progress.load()):
             self._restore(state, progress)
             if self.team.leads:

@@ -1,7 +1,6 @@
 """An unfinished run in one file, which a kill leaves either old or new."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from paragen_lite.cache import atomic, clear_scratch
+from paragen_lite.cache import atomic, clear_scratch, flush
 from paragen_lite.errors import UserError
 
 FORMAT_VERSION = 1
@@ -41,8 +40,7 @@ class Progress:
                 save_file(tensors, scratch, header)
             except SafetensorError as error:
                 raise UserError(f"{self.path} cannot be written ({error}). Make room.") from error
-            with scratch.open("r+b") as file:  # on the disk before it replaces the older one
-                os.fsync(file.fileno())
+            flush(scratch)
 
     def load(self) -> dict[str, Any] | None:
         """The tensors come to the CPU, wherever they were saved."""

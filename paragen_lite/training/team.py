@@ -73,13 +73,24 @@ class Team:
         if self.leads:
             try:
                 outcome = [act(), None]
-            except UserError as error:
+            except (UserError, OSError) as error:
                 outcome = [None, error]
         return self._told(outcome)
 
     def follow(self) -> Any:
         """The other end of `lead`, where only the leader knows what to do."""
         return self._told([])
+
+    def require_shared(self, seen: bool, what: str) -> None:
+        """`seen` is whether this process finds a file, which all must find or none."""
+        if len(set(self.gather([seen]))) > 1:
+            raise UserError(f"The machines must share {what}. Put it on a file system of them all.")
+
+    def part_at_exit(self) -> None:
+        """Only after a success: after a failure, the others may be waiting for something else."""
+        if self.accelerator:
+            atexit.unregister(self.accelerator.end_training)
+            atexit.register(self.accelerator.end_training)
 
     def _told(self, outcome: list[Any]) -> Any:
         result, failure = self.gather(outcome)
@@ -100,5 +111,4 @@ def join_team(cpu: bool) -> Team:
         accelerator = Accelerator(cpu=cpu, mixed_precision="no", kwargs_handlers=[options])
     except NotImplementedError as error:  # it names the variables that some GPUs need
         raise UserError(str(error)) from error
-    atexit.register(accelerator.end_training)
     return Team(accelerator)

@@ -164,7 +164,7 @@ def test_one_step_at_the_papers_sizes(material, tmp_path):
     alone = settings.with_batch_size(1).contest
     assert (alone.learning_rate, alone.epochs) == (pytest.approx(1e-4), 40)
     paper.settings = replace(settings, contest=replace(alone, epochs=1, batches=1))
-    (stage,) = rtt_variants._stages(paper, "Fully", 0, None)
+    (stage,) = rtt_variants._stages(paper, "Fully", 0, [])
     few = Validation(stage.validation.pictures[:2], stage.validation.references[:2], False)
     replace(stage, validation=few).train_into(tmp_path, Hardware(), None)
     opened = paragen_lite.load_captioner(tmp_path)

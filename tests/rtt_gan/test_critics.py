@@ -140,3 +140,13 @@ def test_each_spoiler_does_its_one_thing(paragraphs):
     for real, shuffled, repeated in zip(many.tolist(), *spoiled, strict=True):
         assert shuffled != real and sorted(shuffled) == sorted(real)
         assert repeated[0] == real[0] and set(map(tuple, repeated)) < set(map(tuple, real))
+
+
+def test_a_clipped_critics_tiny_gradient_survives_half_precision(paragraphs):
+    critic = build_critics(12, SMALL)["topic"]
+    constrain(critic, 0.01)
+    steps, present = critic.read(paragraphs)
+    (full,) = torch.autograd.grad(1e-6 * critic(steps, present).sum(), steps)
+    with torch.autocast("cpu", torch.float16):
+        scores = critic(steps, present)
+    assert full.any() and torch.equal(torch.autograd.grad(1e-6 * scores.sum(), steps)[0], full)

@@ -2,7 +2,9 @@ import json
 import signal
 import subprocess
 import sys
+from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 
 import pytest
 import torch
@@ -10,7 +12,8 @@ import torch
 import paragen_lite
 from paragen_lite import UserError
 from paragen_lite.cache import FRESH_VARIABLE
-from paragen_lite.experiments.runs import unfinished_file
+from paragen_lite.data.records import Example
+from paragen_lite.experiments.runs import Place, unfinished_file
 from paragen_lite.training import progress as progress_module
 from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.learner import Learner, Objective, Opponent
@@ -159,21 +162,51 @@ def test_the_gan_killed_in_mid_save_goes_on_even_without_its_cache(tmp_path, mon
     ]
 
 
-def test_a_finished_folder_is_not_trained_again_and_an_older_one_is_recognised(
-    tmp_path, monkeypatch
-):
-    first = paragen_lite.train("toms", "scenes", tmp_path / "m", profile="smoke")
+def test_a_finished_folder_is_not_trained_again_unless_it_is_another_runs(tmp_path, monkeypatch):
+    train = partial(paragen_lite.train, "toms", "scenes", tmp_path / "m", profile="smoke")
+    first = train()
+    monkeypatch.setenv("PARAGEN_LITE_CACHE", str(tmp_path / "another cache"))
+    monkeypatch.setattr(Learner, "step", None)
+    assert_same(train().model, first.model)
+    with monkeypatch.context() as patch, pytest.raises(UserError, match="digest of --dataset was"):
+        patch.setattr(Example, "content_key", lambda example: "another photo")
+        train()
     about = json.loads((tmp_path / "m/checkpoint.json").read_text())
     del about["request"], about["hardware"]
     (tmp_path / "m/checkpoint.json").write_text(json.dumps(about))
-    with pytest.raises(UserError, match="holds another run"):
-        paragen_lite.train("toms", "scenes", tmp_path / "m", profile="smoke", seed=1)
-    paragen_lite.train("toms", "scenes", tmp_path / "m", profile="smoke")
-    monkeypatch.setenv("PARAGEN_LITE_CACHE", str(tmp_path / "another cache"))
-    monkeypatch.setattr(Learner, "step", None)
-    assert_same(
-        paragen_lite.train("toms", "scenes", tmp_path / "m", profile="smoke").model, first.model
-    )
+    assert_same(paragen_lite.load_captioner(tmp_path / "m").model, first.model)
+    with pytest.raises(UserError, match="holds another run: a stopped or an older one"):
+        train()
+
+
+@pytest.mark.parametrize(
+    ("files", "ours"),
+    [
+        (
+            [
+                "unfinished/.toms.safetensors.1.part",
+                "weights.safetensors",
+                ".checkpoint.json.2.part",
+            ],
+            True,
+        ),
+        (["weights.safetensors"], False),
+        (["unfinished/.keep", "thesis.tex"], False),
+        (["unfinished/chapter.tex"], False),
+    ],
+)
+def test_what_a_kill_left_is_cleared_and_a_users_files_are_not(tmp_path, files, ours):
+    for name in files:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    with nullcontext() if ours else pytest.raises(UserError, match="is in use"):
+        paragen_lite.train("nic", "scenes", tmp_path, profile="smoke")
+    left = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*") if path.is_file()}
+    assert left == ({"checkpoint.json", "weights.safetensors"} if ours else set(files))
+
+
+def test_other_hardware_is_another_cached_run():
+    assert Place(Hardware()).key("run") != Place(Hardware(precision="bfloat16")).key("run")
 
 
 def test_the_scale_of_float16_is_saved_too(tmp_path):

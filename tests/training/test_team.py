@@ -8,8 +8,6 @@ from pathlib import Path
 import pytest
 import torch
 
-pytestmark = pytest.mark.xdist_group("team")
-
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
