@@ -121,7 +121,7 @@ def train(
     captions: CaptionsOption = None,
     init_from: InitOption = None,
     batch_size: Annotated[
-        int | None, typer.Option(help="Over all processes. The learning rate follows its root.")
+        int | None, typer.Option(help="In place of the profile's; over all processes.")
     ] = None,
     device: DeviceOption = None,
     precision: PrecisionOption = None,

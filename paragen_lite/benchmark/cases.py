@@ -15,7 +15,7 @@ from paragen_lite.data.vocabulary import END
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.experiments.profiles import profile_from
 from paragen_lite.experiments.rtt_contest import Contest, PairBatch, pair_losses
-from paragen_lite.experiments.rtt_profiles import PAPER_RECIPE, choose_rtt_profile
+from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE, choose_rtt_profile
 from paragen_lite.rtt_gan.critics import constrain
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import PICTURES_A_BATCH, ParagraphBlueprint, ParagraphModel
@@ -23,6 +23,7 @@ from paragen_lite.toms.captioner import Blueprint
 from paragen_lite.training.descent import GRADIENT_LIMIT
 from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.learner import Learner, Objective
+from paragen_lite.training.settings import TrainSettings
 
 Step = Callable[[Any], object]  # takes a batch
 _STANFORD_PARAGRAPHS = 14_575
@@ -97,8 +98,7 @@ class RttTrain(Case):
     def __init__(self, profile: str) -> None:
         self.profile = choose_rtt_profile(profile, False, _STANFORD_PARAGRAPHS, 1, False)
         self.batch_size = (self.profile.paragraphs or self.profile.contest).batch_size
-        # The paper's rate: at a higher one, random words would soon teach the model to stop early.
-        self.training = choose_rtt_profile("paper", False, 1, 1, False).contest.with_batch_size(1)
+        self.training = TrainSettings(1, self.batch_size, PAPER_RATE, rmsprop=True)
         words, sizes = synthetic.vocabulary(synthetic.PARAGRAPH_VOCABULARY), self.profile.generator
         critics = replace(self.profile.critics, echo=False)
         self.blueprint = ParagraphBlueprint(synthetic.FEATURES, words, [], sizes, critics)

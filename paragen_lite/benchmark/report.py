@@ -123,7 +123,8 @@ def machine_name(device: torch.device) -> str:
     if device.type == "mps":
         return "Apple GPU"
     processor = torch.cpu.get_capabilities().get("cpu_name") or "a processor"
-    return f"{processor}, {torch.get_num_threads()} threads"
+    threads = torch.get_num_threads()
+    return f"{processor}, {threads} thread{'s' * (threads > 1)}"
 
 
 def _write_table(path: Path, report: dict[str, Any]) -> None:

@@ -103,13 +103,11 @@ _SMOKE = RttProfile(
     semi_beam=BeamSettings(width=2, max_words=6),
     semi_paragraphs=8,
 )
-# Section 3.4: the critics take part from the first step. `--batch-size 1` gives the paper's batch
-# and rate, and takes days.
-_PAPER_TRAINING = TrainSettings(40, batch_size=1, learning_rate=PAPER_RATE, rmsprop=True)
+# Section 3.4: the critics take part from the first step. Its batch of 1 would take days.
 _PAPER = RttProfile(
     GeneratorSettings(), CriticSettings(), PAPER_RECIPE, least_word_count=5,
     borrowed=None, paragraphs=None, enlarged=None, captions=None,
-    contest=_PAPER_TRAINING.with_batch_size(64),
+    contest=TrainSettings(40, batch_size=64, learning_rate=PAPER_RATE, rmsprop=True),
     writing=ParagraphSettings(), semi_beam=BeamSettings(width=2), semi_paragraphs=None,
 )  # fmt: skip
 

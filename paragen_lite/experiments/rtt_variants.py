@@ -119,9 +119,8 @@ def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> li
     critics, recipe = material.settings.critics, material.settings.recipe
     if variant.paper_recipe:
         critics, recipe = replace(critics, echo=False), PAPER_RECIPE
-        if not last.training.rmsprop:
-            papers = replace(last.training, learning_rate=PAPER_RATE, rmsprop=True)
-            last = replace(last, training=papers)
+        papers = replace(last.training, learning_rate=PAPER_RATE, rmsprop=True)
+        last = replace(last, training=papers)
     return [
         *earlier,
         replace(last, blueprint=replace(last.blueprint, critics=critics), recipe=recipe),

@@ -20,10 +20,8 @@ class TrainSettings:
         return min(whole, self.batches or whole)
 
     def with_batch_size(self, size: int | None) -> "TrainSettings":
-        """As many examples an epoch. The rate follows the size's root (Malladi et al., 2022)."""
+        """An epoch keeps its number of examples, and the learning rate stays."""
         if size is None:
             return self
-        growth = size / self.batch_size
         batches = self.batches and math.ceil(self.batches * self.batch_size / size)
-        rate = self.learning_rate * math.sqrt(growth)
-        return replace(self, batch_size=size, learning_rate=rate, batches=batches)
+        return replace(self, batch_size=size, batches=batches)

@@ -105,9 +105,9 @@ def test_in_float16_an_overflow_skips_the_step_and_a_true_nan_still_stops_the_ru
             descent.step(lambda: {"loss": (0 * layer.weight.sum()).sqrt()})
 
 
-def test_another_batch_size_keeps_the_examples_and_scales_the_rate():
+def test_another_batch_size_keeps_the_examples_and_the_rate():
     settings = TrainSettings(2, batch_size=16, learning_rate=0.1, batches=30)
-    assert settings.with_batch_size(64) == TrainSettings(2, 64, 0.2, batches=8)
+    assert settings.with_batch_size(64) == TrainSettings(2, 64, 0.1, batches=8)
     assert settings.with_batch_size(None) == settings.with_batch_size(16) == settings
 
 
