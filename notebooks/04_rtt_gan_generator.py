@@ -23,7 +23,7 @@
 # own last sentence, turns to a region, and writes the next. Here we build its generator part by
 # part, and measure what each part buys. The "GAN" half, two networks that judge the text, is lesson
 # 05. This builds on the regions of lesson 01, and on teacher forcing and beam search from lesson
-# 03. Reading takes about an hour. Running takes about five minutes on scenes.
+# 03. Reading takes about an hour. Running takes about three minutes on scenes.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set of paragraphs or captions
@@ -179,11 +179,12 @@ mistakes = {
 expect(answer, [0.25, 0.75, 0], "scores of log 2 and log 6, and one padded region", mistakes)
 
 # %% [markdown]
-# The package adds a `log_prior` to the scores. For a mask that is $\log 1 = 0$ or
-# $\log 0 = -\infty$, and in a moment it will be more. The planner below it is the diagram's middle
-# row as far as the sentence RNN, which now reads $f^v_t$. Pass over `shortcut` for now. Two helpers
-# are there only for speed, and lesson 06 explains them: `times(m)` is the function `x @ m`, and
-# `stepwise(cell)` does what that `nn.LSTMCell` does.
+# The package scores with $v_j \cdot (\alpha \odot q)$, which is the same sum, and adds a
+# `log_prior`. For a mask that is $\log 1 = 0$ or $\log 0 = -\infty$, and in a moment it will be
+# more. The planner below it is the diagram's middle row as far as the sentence RNN, which now reads
+# $f^v_t$. Pass over `shortcut` for now. Two helpers are there only for speed, and lesson 06
+# explains them: `times(m)` is the function `x @ m`, and `stepwise(cell)` does what that
+# `nn.LSTMCell` does.
 
 # %% tags=["reveals-solution"]
 from paragen_lite.rtt_gan.attention import Attention
@@ -216,7 +217,8 @@ print(f"with log a: the weights sum to {(scores + a.log()).softmax(0).sum():.3f}
 # > step.
 #
 # Here is that step in its plain form. `offered` holds the $e_{j,k}$, `hint` is $f^l$, and `topic`
-# is $h^S_t$ brought to an embedding's width. Training runs a rearranged form, which gives the same
+# is $h^S_t$ brought to an embedding's width. Its `attend` applies $\beta$ and then does your
+# exercise, and `step` runs once a word. Training runs a rearranged form, which gives the same
 # numbers much faster; lesson 06 leads from one to the other. Pass over `shortcut` again. A step
 # ends in a `guess` at the next word's embedding, and each word's logit is the dot product of its
 # own embedding with that guess.

@@ -23,7 +23,7 @@
 # **critics** that have read unpaired text. We build them, find out whether the paper's recipe
 # trains anything, and then train its three settings: Semi (captions and unpaired text), Fully
 # (pairs), and both together. This builds on lesson 04's generator; you need not know GANs. Reading
-# takes about an hour. Running takes about six minutes on scenes, after lesson 04.
+# takes about an hour. Running takes about five minutes on scenes, after lesson 04.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set of paragraphs or captions
@@ -139,11 +139,12 @@ show_source(Critic.read, Critic.step_scores, Critic.forward)
 
 
 # %% [markdown]
-# `one_hot` is for the next section. `echo` is an addition of ours, one more input at each step: the
-# sentence's largest dot product with an earlier one, which is high for a repeat. A critic will use
-# *any* difference that it can find. If real text had another end marker, other padding, `<unknown>`
-# words or fewer sentences, it would learn that and nothing else. So both kinds go through this one
-# `read`, and each generated paragraph is cut to the length of a real one.
+# `one_hot` is for the next section, and the lines on precision and on Apple's GPU can wait for
+# lesson 06. `echo` is an addition of ours, one more input at each step: the sentence's largest dot
+# product with an earlier one, which is high for a repeat. A critic will use *any* difference that
+# it can find. If real text had another end marker, other padding, `<unknown>` words or fewer
+# sentences, it would learn that and nothing else. So both kinds go through this one `read`, and
+# each generated paragraph is cut to the length of a real one.
 #
 # ## A gradient through a choice of word
 #
