@@ -60,15 +60,11 @@ def train(
         material = Material(data, profile, corpus, captions, init_from)
         material.settings = material.settings.with_batch_size(batch_size)
         material.announce()
-        given, digests = (
-            {"corpus": corpus, "captions": captions, "init_from": init_from},
-            material.digests(),
-        )
         request["--setting"] = variant
-        for flag, path in given.items():
-            request[f"the digest of --{flag.replace('_', '-')}"] = (
-                digests[flag][:8] if path else None
-            )
+        given = {"corpus": corpus, "captions": captions, "init_from": init_from}
+        for key, content in material.digests().items():
+            flag = f"--{key.replace('_', '-')}"
+            request[f"the digest of {flag}"] = content[:8] if given[key] else None
     folder = OutFolder(Path(out).absolute(), request)
     if lead(folder.is_finished):
         log.warning("%s holds this run already.", out)

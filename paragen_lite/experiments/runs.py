@@ -97,7 +97,8 @@ def finish(chains: Sequence[Chain], threads: int | None, place: Place) -> None:
 
 def _side_by_side(chains: Sequence[Chain], waiting: set[str], workers: int, place: Place) -> None:
     """A run starts as soon as a core is free and the run before it has ended."""
-    pool, running = ProcessPoolExecutor(workers), dict[Future[None], str]()
+    pool = ProcessPoolExecutor(workers, timeout=300)  # so the workers of a killed run end too
+    running: dict[Future[None], str] = {}
     try:
         while waiting:
             # The larger models come last. Begun first, they leave no core idle at the end.
