@@ -16,7 +16,6 @@ from paragen_lite.decoding import BeamSettings
 from paragen_lite.experiments.profiles import profile_from
 from paragen_lite.experiments.rtt_contest import Contest, PairBatch, pair_losses
 from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE, choose_rtt_profile
-from paragen_lite.rtt_gan.critics import constrain
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import PICTURES_A_BATCH, ParagraphBlueprint, ParagraphModel
 from paragen_lite.toms.captioner import Blueprint
@@ -109,11 +108,12 @@ class RttTrain(Case):
         return model
 
     def data(self, batches: int, size: int, alike: bool) -> list[Any]:
-        whole, count = torch.ones(size, dtype=torch.bool), self.profile.generator.regions
-        return [
-            PairBatch(synthetic.regions(size, count), text, whole)
-            for text in bucketed(synthetic.paragraphs(batches * size, alike), size)
-        ]
+        texts = synthetic.paragraphs(batches * size, alike)
+        return list(map(self.with_pictures, bucketed(texts, size)))
+
+    def with_pictures(self, paragraphs: Tensor) -> PairBatch:
+        regions = synthetic.regions(len(paragraphs), self.profile.generator.regions)
+        return PairBatch(regions, paragraphs, torch.ones(len(paragraphs), dtype=torch.bool))
 
     def tuned(self, model: Any, hardware: Hardware) -> Step:
         return Learner(
@@ -155,8 +155,7 @@ class RttAdversarial(RttTrain):
             for row in range(len(real)):
                 fake = plain_generator.write(generator, regions[row : row + 1], *greedy)
                 descend(theirs, plain_contest.critic_losses(critics, real[row : row + 1], fake))
-                for critic in critics.values():
-                    constrain(critic, PAPER_RECIPE.clip)
+                model.constrain_critics(PAPER_RECIPE.clip)
             shown = batch.regions, plain_generator.write(generator, batch.regions, *greedy)
             fooling = plain_contest.adversarial_loss(generator, critics, *shown, PAPER_RECIPE)
             terms = plain_generator.losses(generator, batch.regions, batch.paragraphs)

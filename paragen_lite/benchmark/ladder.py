@@ -110,11 +110,7 @@ def _rate(rung: Rung, case: RttTrain, hardware: Hardware, seconds: float) -> flo
     size, model = case.batch_size if rung.batches else 1, case.model().to(hardware.device)
     texts = synthetic.paragraphs(case.batches * size, alike=not rung.batches)
     as_they_come = (synthetic.padded(texts, rows) for rows in torch.arange(len(texts)).split(size))
-    whole, regions = torch.ones(size, dtype=torch.bool), case.profile.generator.regions
-    batches = [
-        PairBatch(synthetic.regions(size, regions), text, whole)
-        for text in (bucketed(texts, size) if rung.buckets else as_they_come)
-    ]
+    batches = list(map(case.with_pictures, bucketed(texts, size) if rung.buckets else as_they_come))
     plain = torch.optim.RMSprop(model.generator.parameters(), case.training.learning_rate)
 
     def plain_step(batch: PairBatch) -> None:

@@ -1,7 +1,7 @@
 """A paragraph model's training step: the critics' moves, then the generator's answer."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from random import Random
 
@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from paragen_lite.data.batches import pad_paragraphs
 from paragen_lite.data.vocabulary import UNKNOWN, Vocabulary
 from paragen_lite.rtt_gan.adversarial import Recipe, adversarial_loss, critic_losses, imitate
-from paragen_lite.rtt_gan.critics import constrain
 from paragen_lite.rtt_gan.generator import Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.writer import ParagraphModel
@@ -61,8 +60,7 @@ class Draw:
             regions = self.read.stored([die.choice(self.pictures) for die in throws])
             real = [die.choice(self.corpus) for die in throws]
             rounds.append((regions, as_real(real, self.vocabulary, self.max_words)))
-        measured = step % _MEASURE_EVERY == 0
-        return PairBatch(batch.regions, batch.paragraphs, batch.whole, tuple(rounds), measured)
+        return replace(batch, rounds=tuple(rounds), measured=step % _MEASURE_EVERY == 0)
 
 
 def pair_losses(model: ParagraphModel, batch: PairBatch) -> Terms:
@@ -76,24 +74,24 @@ class Contest:
 
     def objective(self, name: str) -> Objective[ParagraphModel]:
         critics = Opponent[ParagraphModel](
-            lambda model: model.critics, self.critic_moves, self.constrain, self.recipe.critic_rate
+            part=lambda model: model.critics,
+            moves=self.critic_moves,
+            after_step=lambda model: model.constrain_critics(self.recipe.clip),
+            learning_rate=self.recipe.critic_rate,
         )
         return Objective(name, self.generator_losses, critics)
 
-    def constrain(self, model: ParagraphModel) -> None:
-        for critic in model.critics.values():
-            constrain(critic, self.recipe.clip)
-
     def critic_moves(self, model: ParagraphModel, batch: PairBatch) -> list[Callable[[], Terms]]:
         """The generator stands still meanwhile, so it writes for all these steps beforehand."""
-        size, moves = len(batch.paragraphs), []
+        size = len(batch.paragraphs)
+        moves: list[Callable[[], Terms]] = []
         for regions, real in batch.rounds:
             real, fake = imitate(model.hierarchy.eval(), regions, real, self.max_words)
             self.shown = regions[:size], fake[:size]
             for pair in zip(real.split(size), fake.split(size), strict=True):
                 moves.append(partial(critic_losses, model.critics, *pair, self.recipe))
         model.train()
-        return list(moves)
+        return moves
 
     def generator_losses(self, model: ParagraphModel, batch: PairBatch) -> Terms:
         """Eq. 4: the adversarial term joins the others. Like the writing, it has no dropout."""

@@ -17,7 +17,6 @@ from paragen_lite.metrics.overlap import References, cider_of_runs, quick_cider
 from paragen_lite.regions.store import RegionStore
 from paragen_lite.rtt_gan.adversarial import Recipe
 from paragen_lite.rtt_gan.baselines import ImageFlat
-from paragen_lite.rtt_gan.critics import constrain
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphModel, write_in_batches
 from paragen_lite.toms.lstm import WHITENING_ROWS
@@ -137,8 +136,7 @@ class Stage:
         bias.data = log_frequencies(said, len(bias))
         if self.start:
             _adopt(model, read_checkpoint(self.start)[1])
-        for critic in model.critics.values():
-            constrain(critic, self.recipe.clip if self.recipe else None)
+        model.constrain_critics(self.recipe.clip if self.recipe else None)
         return model
 
 

@@ -60,8 +60,7 @@ class RegionSet:
         return self.store[self._keys[example.id]]
 
     def whole_pictures(self, examples: Sequence[Example]) -> Float[Tensor, "pictures width"]:
-        # A clone, because a view would keep all of a picture's regions in memory.
-        return torch.stack([self[example].features[0].clone() for example in examples])
+        return self.store.gather(self.keys(examples), regions=1).features[:, 0].float()
 
     def batch(self, examples: Sequence[Example]) -> RegionBatch:
         found = [self[example] for example in examples]

@@ -17,7 +17,7 @@ from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.regions.store import RegionStore
 from paragen_lite.rtt_gan.baselines import ImageFlat
-from paragen_lite.rtt_gan.critics import CriticSettings, build_critics
+from paragen_lite.rtt_gan.critics import CriticSettings, build_critics, constrain
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
@@ -76,6 +76,10 @@ class ParagraphModel(nn.Module):
         if not isinstance(self.generator, Generator):
             raise UserError("Image-Flat plans no sentences. Use a hierarchical model.")
         return self.generator
+
+    def constrain_critics(self, clip: float | None) -> None:
+        for critic in self.critics.values():
+            constrain(critic, clip)
 
     def write(self, regions: PhrasedRegions, settings: ParagraphSettings) -> Paragraphs:
         regions = regions.to(self.bank.device)
