@@ -13,6 +13,7 @@ dependencies:
   - gensim>=4.4
   - ipykernel
   - jaxtyping
+  - jinja2
   - joblib
   - jupyterlab
   - jupytext
@@ -29,6 +30,7 @@ dependencies:
   - safetensors
   - scikit-image
   - scikit-learn
+  - scipy
   - seaborn
   - sentencepiece
   - textblob

@@ -200,7 +200,7 @@ scores = overlap_scores(candidates, references)
 
 # %%
 from paragen_lite.data.text import split_words
-from paragen_lite.metrics.overlap import quick_cider
+from paragen_lite.metrics.cider import quick_cider
 
 running_text = split_words(" ".join(sentences[:400]))
 long_texts = [running_text[at : at + 60] for at in range(0, min(1200, len(running_text)), 60)]

@@ -307,8 +307,8 @@ from paragen_lite.experiments.toms_table1 import history_table
 
 settings = lesson.settings
 print(settings.lstm, settings.toms, settings.training, settings.writing, sep="\n")
-captioners = trained_captioners(regions, settings, ["toms", "nic"], lesson.seeds)
-toms, nic = captioners["toms", 0], captioners["nic", 0]
+captioners = trained_captioners(regions, settings, ["TOMS", "NIC"], lesson.seeds)
+toms, nic = captioners["TOMS", 0], captioners["NIC", 0]
 
 history = history_table(captioners)
 lesson.save(history, "toms_training")
@@ -551,7 +551,7 @@ lesson.show(gallery(rows), "toms_failures", scenes_only=True)
 real = lesson.committed("toms_table1_intervals")
 three = real[real["model"].isin(["NIC", "TOMS"]) & real["metric"].isin(headline)]
 title = f"Three sentences a photo, test split ({lesson.committed_label})"
-lesson.show(score_bars(three, title, paper=paper_numbers("TOMS", 1, "Flickr8k")))
+lesson.show(score_bars(three, title, paper=paper_numbers("toms_table1")))
 verdicts(real)
 
 # %% [markdown]

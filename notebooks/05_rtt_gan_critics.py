@@ -434,7 +434,7 @@ from paragen_lite.experiments.tables import paper_numbers
 
 real = lesson.committed("rtt_table1_intervals", "tell-me-more")
 lesson.show(charts.score_rows(real, shown, "100 test photos (committed run, Tell-me-more, one seed)"))
-theirs = paper_numbers("RTT-GAN", 1, "Stanford").pivot_table("value", "model", "metric", sort=False)
+theirs = paper_numbers("rtt_table1").pivot_table("value", "model", "metric", sort=False)
 print("The paper's figures:", theirs[["METEOR", "CIDEr"]].filter(regex="Semi|Fully", axis=0), sep="\n")
 verdict_table(real, ["METEOR", "CIDEr"])
 

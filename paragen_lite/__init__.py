@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from paragen_lite.experiments.extractors import extract
     from paragen_lite.experiments.own_models import load_captioner, train
     from paragen_lite.metrics.scoring import score
+    from paragen_lite.voting.counting import tally
 
 __all__ = [
     "UserError",
@@ -24,6 +25,7 @@ __all__ = [
     "read_dataset",
     "run",
     "score",
+    "tally",
     "train",
 ]
 
@@ -35,6 +37,7 @@ _HOMES = {
     "read_dataset": "data.readers",
     "run": "course.runner",
     "score": "metrics.scoring",
+    "tally": "voting.counting",
     "train": "experiments.own_models",
 }
 

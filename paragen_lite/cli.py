@@ -125,12 +125,19 @@ def train(
     ] = None,
     device: DeviceOption = None,
     precision: PrecisionOption = None,
+    block_trigrams: Annotated[
+        bool, typer.Option("--block-trigrams", help="It never writes three words in a row twice.")
+    ] = False,
+    self_critical: Annotated[
+        bool, typer.Option("--self-critical", help="Add a last stage with CIDEr as the reward.")
+    ] = False,
 ) -> None:
     """Train one model, and keep its best epoch. The same command goes on with an unfinished run."""
     trained = paragen_lite.train(
         model, dataset, out, profile=profile, seed=seed,
         setting=setting, corpus=corpus, captions=captions, init_from=init_from,
         batch_size=batch_size, device=device, precision=precision,
+        block_trigrams=block_trigrams, self_critical=self_critical,
     )  # fmt: skip
     best = max(epoch["validation"] for epoch in trained.about["history"])
     if _speaks():
@@ -157,6 +164,28 @@ def bench(
     for case in report["cases"]:
         row = "{name:16} {batch:5} {tuned_per_s:10.2f} {reference_per_s:12.2f} {gain:6.1f}x"
         print((row + " {matmul_fraction:10.0%} {peak_mb:8.0f}").format(**case))
+
+
+@app.command()
+def tally(
+    key: Annotated[Path, typer.Argument(help="The ballot_key.json that lesson 07 wrote.")],
+    votes: Annotated[list[Path], typer.Argument(help="Files that the ballot saved, or folders.")],
+    as_json: JsonFlag = False,
+) -> None:
+    """Count a class's votes on the ballot of lesson 07."""
+    counted = paragen_lite.tally(key, votes)
+    if as_json:
+        print(json.dumps(counted))
+    else:
+        print("voters: {voters}, votes: {votes}".format(**counted))
+        for row in counted["models"]:
+            interval = "95% interval {low:.1f} to {high:.1f}"
+            interval = (
+                "too few voters or pictures for an interval" if row["low"] is None else interval
+            )
+            print(("{model:18} {share:5.1f}%  (" + interval + ")").format(**row))
+    if counted["skipped"]:
+        raise UserError("\n".join(["These files were not counted:", *counted["skipped"]]))
 
 
 def _speaks() -> bool:

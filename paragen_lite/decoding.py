@@ -143,6 +143,25 @@ def sample(
     return torch.nn.functional.pad(words, (0, dice.size(1) - words.size(1)), value=PAD)
 
 
+def log_probability(
+    step: Step, state: State, words: Int[Tensor, "batch steps"], max_words: int = MAX_WORDS
+) -> Float[Tensor, "batch"]:
+    """How likely `sample` was to write these words and their END. It has a gradient."""
+    rows = torch.arange(len(words), device=words.device)
+    last, totals = torch.full_like(rows, START), torch.zeros(len(words), device=words.device)
+    for position in range(min(words.size(1), max_words)):  # at the limit, END is certain
+        going = (words[rows, position] != PAD).nonzero()[:, 0]
+        if not len(going):
+            break
+        if len(going) < len(rows):
+            rows, last, state = rows[going], last[going], _take(state, going)
+        logits, state = step(last, state)
+        log_probs = (logits.float() + _bans(logits, position, max_words)).log_softmax(1)
+        last = words[rows, position]
+        totals = totals.index_add(0, rows, log_probs.gather(1, last[:, None])[:, 0])
+    return totals
+
+
 def _write(
     step: Step, state: State, steps: int, choose: Callable[[Tensor, int, Tensor], Tensor]
 ) -> Int[Tensor, "batch steps"]:

@@ -13,7 +13,8 @@ import pandas as pd
 from IPython.display import Image, Markdown, display
 from matplotlib.figure import Figure
 
-from paragen_lite.course.places import course_folder
+from paragen_lite.cache import atomic
+from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.records import Dataset
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
@@ -35,6 +36,7 @@ class Lesson:
         self.seeds = range(seeds)
         self.label = f"this run, {'drawn scenes' if self.data.drawn else self.data.name}"
         self._figures = Path(figures) if figures else None
+        self._results_name = results_name(self.data.name, seeds)
         use_theme()
         pd.set_option("display.html.use_mathjax", False, "display.max_colwidth", 100)
         print(f"{self.label}: {self.data.sizes}", *self.data.notes, sep="\n")
@@ -66,10 +68,20 @@ class Lesson:
             path = self._figures / f"{name}.csv"
             rounded.to_csv(path, index=False, lineterminator="\n", float_format=form)
 
+    def hand_out(self, text: str, name: str) -> None:
+        """Save a file that holds pictures or texts. For photos, that is never under figures/."""
+        folder = Path("runs").absolute() if self._figures is None else self._figures
+        if self._figures and not self.data.drawn:
+            folder /= BESIDE_NOTEBOOK
+        with atomic(folder / name) as scratch:
+            scratch.write_text(text, encoding="utf-8", newline="\n")
+        if self._figures is None:
+            print(f"Saved {folder / name}")
+
     def committed(self, name: str, dataset: str = _REAL) -> pd.DataFrame:
-        """A table of a run on photos. During that run itself, it is the one just written."""
+        """A table of a longer run. During that run itself, it is the one just written."""
         path = course_folder() / "figures" / dataset / f"{name}.csv"
-        if self._figures and self.data.name == dataset and (self._figures / path.name).exists():
+        if self._figures and self._results_name == dataset and (self._figures / path.name).exists():
             path = self._figures / path.name
         # "nan" and "null" can be words.
         return pd.read_csv(path, keep_default_na=False, na_values=[""])

@@ -48,6 +48,8 @@ def record_lesson(
     """Each lesson has its own entry, since a later run may repeat only some of them."""
     path = folder / "manifest.json"
     lessons = read_json(path).get("lessons", {}) if path.exists() else {}
+    for entry in lessons.values():  # a file is listed under the lesson that wrote it last
+        entry["files"] = [name for name in entry["files"] if name not in files]
     own = {key: run[key] for key in ("command", "data_digest", "inputs")}
     lessons[lesson] = own | {"minutes": round(minutes, 1), "files": files}
     total = round(sum(entry["minutes"] for entry in lessons.values()), 1)

@@ -7,6 +7,7 @@ from paragen_lite.data.drawn import SCENES
 from paragen_lite.errors import UserError
 
 _LESSON_FILES = "notebooks/[0-9][0-9]_*.py"
+BESIDE_NOTEBOOK = "beside"  # what a lesson saves in this folder goes where its notebook goes
 
 
 def _own_copy() -> Path | None:
@@ -43,6 +44,10 @@ class Destination:
     committed: bool  # the notebooks are those in the repository
 
 
+def results_name(dataset: str, seeds: int) -> str:
+    return f"{dataset}-study" if dataset == SCENES and seeds > 1 else dataset
+
+
 def choose_destination(
     dataset: str, profile: str, seeds: int, out: Path | None, own_inputs: bool = False
 ) -> Destination:
@@ -53,7 +58,7 @@ def choose_destination(
         if profile == "smoke" and out.is_relative_to(root.resolve() / "figures"):
             raise UserError("The smoke profile never writes to figures/. Choose another --out.")
         return Destination(out, out / "notebooks", out / "notebooks" / "failed", committed=False)
-    name = f"{dataset}-study" if dataset == SCENES and seeds > 1 else dataset
+    name = results_name(dataset, seeds)
     name = f"{name}-own" if dataset == SCENES and own_inputs else name
     name = name if profile == "lite" else f"{name}-{profile}"
     ignored = root / "runs" / name

@@ -12,7 +12,7 @@ from unittest.mock import patch
 from paragen_lite.cache import FRESH_VARIABLE, atomic
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
 from paragen_lite.course.manifest import describe_run, record_lesson
-from paragen_lite.course.places import choose_destination, find_lessons
+from paragen_lite.course.places import BESIDE_NOTEBOOK, choose_destination, find_lessons
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.errors import UserError
@@ -81,6 +81,7 @@ def run(
                     source, given | {"figures": str(staged)}, Path(scratch), goal.failures, inputs
                 )
                 files = _publish(staged, goal.figures)
+                _publish(staged / BESIDE_NOTEBOOK, goal.notebooks)
             written.append(goal.notebooks / f"{source.stem}.ipynb")
             write_notebook(tidy(notebook, source, goal.committed), written[-1])
             record_lesson(
@@ -101,7 +102,7 @@ def _public(source: str | Path) -> str:
 
 
 def _publish(staged: Path, figures: Path) -> list[str]:
-    names = sorted(path.name for path in staged.iterdir())
+    names = sorted(path.name for path in staged.glob("*") if path.is_file())
     for name in names:
         with atomic(figures / name) as scratch:
             shutil.copyfile(staged / name, scratch)

@@ -1,4 +1,4 @@
-"""One training run of NIC or TOMS, from a data set's regions to a checkpoint."""
+"""One training run of a sentence model, from a data set's regions to a checkpoint."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -12,14 +12,13 @@ from paragen_lite.cache import digest
 from paragen_lite.data.batches import log_frequencies, pad_sentences
 from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import BeamSettings
-from paragen_lite.metrics.overlap import References, cider_of_runs
+from paragen_lite.metrics.cider import cider_of_runs
+from paragen_lite.metrics.overlap import References
 from paragen_lite.regions.store import RegionStore
 from paragen_lite.toms.captioner import Blueprint, Captioner
-from paragen_lite.toms.inference import WritingSettings
+from paragen_lite.toms.inference import SentenceModel, WritingSettings
 from paragen_lite.toms.lstm import WHITENING_ROWS
-from paragen_lite.toms.model import Toms
-from paragen_lite.toms.nic import Nic
-from paragen_lite.training.checkpoints import save_checkpoint
+from paragen_lite.training.checkpoints import read_checkpoint, save_checkpoint
 from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.learner import Objective
 from paragen_lite.training.loop import History, Task, fit
@@ -53,6 +52,7 @@ class CaptionerRun:
     training: TrainSettings
     seed: int
     about: Mapping[str, object]  # what else a checkpoint needs to be used
+    start: Path | None = None  # a checkpoint whose weights it begins with
 
     def fingerprint(self) -> dict[str, str]:
         learned = digest(self.data.picture_of, self.data.sentences, self.about["extractor"])
@@ -65,12 +65,14 @@ class CaptionerRun:
         data, padded = self.data, pad_sentences(self.data.sentences)
         lengths = (padded != PAD).sum(1)
 
-        def build() -> Nic | Toms:
+        def build() -> SentenceModel:
             model, targets = self.blueprint.build(), padded[:, 1:]
             model.lstm.whiten.measure(data.features(data.pictures[:WHITENING_ROWS]).float())
             model.output.bias.data = log_frequencies(
                 targets[targets != PAD], len(model.output.bias)
             )
+            if self.start:
+                model.load_state_dict(read_checkpoint(self.start)[1])
             return model
 
         def load(rows: Tensor, step: int) -> tuple[Tensor, ...]:
@@ -78,9 +80,9 @@ class CaptionerRun:
             topics = [] if self.topic_shares is None else [self.topic_shares[rows]]
             return features, padded[rows, : lengths[rows].max()], *topics
 
-        def save(model: Nic | Toms, history: History, minutes: float) -> None:
+        def save(model: SentenceModel, history: History, minutes: float) -> None:
             about = {
-                "model": self.name,
+                "model": "toms" if self.blueprint.toms else "nic",
                 "blueprint": self.blueprint.to_json(),
                 "training": asdict(self.training) | {"seed": self.seed},
                 "hardware": hardware.describe(),
@@ -90,19 +92,24 @@ class CaptionerRun:
             if history:
                 save_checkpoint(folder, model, about | dict(self.about))
 
-        objective = Objective[Nic | Toms](
+        objective = Objective[SentenceModel](
             f"{self.name}, seed {self.seed}", lambda model, batch: model.losses(*batch)
         )
-        task = Task(objective, build, lengths, load, partial(self._validate, hardware), save)
+        task = Task(
+            objective, build, lengths, load, partial(validate, self.blueprint, data, hardware), save
+        )
         fit(task, self.training, self.seed, hardware, progress)
 
-    def _validate(self, hardware: Hardware, model: Nic | Toms) -> float:
-        """CIDEr of sentences that the model writes freely, never of teacher-forced ones."""
-        captioner = Captioner(model, self.blueprint, WritingSettings(BeamSettings(width=1)))
 
-        def write(pictures: Sequence[str]) -> list[list[str]]:
-            features = self.data.features(pictures).to(hardware.device).float()
-            return captioner.write(features, _VALIDATION_SENTENCES)
+def validate(
+    blueprint: Blueprint, data: TrainingData, hardware: Hardware, model: SentenceModel
+) -> float:
+    """CIDEr of sentences that the model writes freely, never of teacher-forced ones."""
+    captioner = Captioner(model, blueprint, WritingSettings(BeamSettings(width=1)))
 
-        written = hardware.team.divide(write, self.data.validation_pictures)
-        return cider_of_runs(written, self.data.validation_references)
+    def write(pictures: Sequence[str]) -> list[list[str]]:
+        features = data.features(pictures).to(hardware.device).float()
+        return captioner.write(features, _VALIDATION_SENTENCES)
+
+    written = hardware.team.divide(write, data.validation_pictures)
+    return cider_of_runs(written, data.validation_references)

@@ -30,7 +30,9 @@ class OutFolder:
         """Whether it holds the requested run. One that holds anything else is refused."""
         if (self.path / ABOUT).exists():
             stored = read_about(self.path).get("request")
-            changes = differences(stored, self.request) if stored else "a stopped or an older one"
+            changes = "a stopped or an older one"
+            if stored:  # an option that is newer than the run was not given to it
+                changes = differences(dict.fromkeys(self.request) | stored, self.request)
             if changes:
                 raise UserError(f"{self.path} holds another run: {changes}. Name a new folder.")
             self._tidy()

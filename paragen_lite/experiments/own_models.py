@@ -1,16 +1,18 @@
 """A model of the user's own: trained into a folder, and opened from one."""
 
 import logging
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 
 from paragen_lite.data.records import Dataset
 from paragen_lite.errors import UserError
+from paragen_lite.experiments.beyond import blocking
 from paragen_lite.experiments.captioners import open_captioner, trained_captioners
 from paragen_lite.experiments.extractors import extract
 from paragen_lite.experiments.out_folder import UNFINISHED, OutFolder
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
+from paragen_lite.experiments.rewarded import plan_rewarded_captioners, plan_rewarded_writers
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_variants import SETTINGS, trained_writers
 from paragen_lite.experiments.runs import Place, Stopped
@@ -39,23 +41,30 @@ def train(
     batch_size: int | None = None,
     device: str | None = None,
     precision: str | None = None,
+    block_trigrams: bool = False,
+    self_critical: bool = False,
 ) -> Captioner | ParagraphWriter:
     """Train "toms", "nic" or "rtt-gan", and write its best epoch to the folder `out`.
 
     The same call goes on with a run that was interrupted. Under torchrun, all processes make it.
-    `setting` ("fully", "semi" or "semi+fully") and the three after it are for RTT-GAN.
+    `setting` ("fully", "semi" or "semi+fully") and the three after it are for RTT-GAN. The
+    last two are lesson 09's; without `block_trigrams`, the profile decides.
     """
     name, variant = _model(model), _variant(setting or "fully")
     if name != RTT_GAN and (setting or corpus or captions or init_from):
         raise UserError("--setting, --corpus, --captions and --init-from are for rtt-gan only.")
     if variant == SETTINGS["fully"] and captions:
         raise UserError("Fully learns from no --captions. Use --setting semi or semi+fully.")
+    if variant == SETTINGS["semi"] and self_critical:
+        raise UserError("Semi has no paragraphs to be rewarded by. Leave out --self-critical.")
     if batch_size is not None and batch_size < 1:
         raise UserError(f"--batch-size is {batch_size}. Give 1 or more.")
     hardware = choose_hardware(device, precision, wide=profile == "paper", together=True)
     data, lead = load_for_profile(dataset, profile), hardware.team.lead
     request = {"model": name, "--profile": profile, "--seed": seed, "--batch-size": batch_size}
     request["the digest of --dataset"] = data.content_digest()[:8]
+    options = {"--block-trigrams": block_trigrams, "--self-critical": self_critical}
+    request |= {flag: given or None for flag, given in options.items()}
     if name == RTT_GAN:
         material = Material(data, profile, corpus, captions, init_from)
         material.settings = material.settings.with_batch_size(batch_size)
@@ -74,25 +83,50 @@ def train(
     trained: Captioner | ParagraphWriter
     try:
         if name == RTT_GAN:
-            trained = trained_writers(material, [variant], [seed], place)[variant, seed]
+            trained = _train_writer(material, variant, seed, place, *options.values())
         else:
-            trained = _train_captioner(name, data, profile, seed, batch_size, place)
+            trained = _train_captioner(
+                name.upper(), data, profile, seed, batch_size, place, *options.values()
+            )
     except Stopped as stop:
         raise lead(partial(folder.keep_stopped, stop)) from None
-    lead(partial(folder.keep, trained.model, trained.about))
+    lead(partial(folder.keep, trained.model, {**trained.about, "writing": asdict(trained.writing)}))
     hardware.team.part_at_exit()
     return trained
 
 
+def _train_writer(
+    material: Material, name: str, seed: int, place: Place, block: bool, self_critical: bool
+) -> ParagraphWriter:
+    writer = trained_writers(material, [name], [seed], place)[name, seed]
+    writer = blocking(writer) if block else writer
+    if not self_critical:
+        return writer
+    planned = plan_rewarded_writers({(name, seed): writer}, material, place)
+    return planned.trained(material.settings.self_critical.threads, place)[name, seed]
+
+
 def _train_captioner(
-    name: str, data: Dataset, profile: str, seed: int, batch_size: int | None, place: Place
+    name: str,
+    data: Dataset,
+    profile: str,
+    seed: int,
+    batch_size: int | None,
+    place: Place,
+    block: bool,
+    self_critical: bool,
 ) -> Captioner:
     for split in ("train", "val"):  # refused now, not after the extraction
         data.split(split)
     regions = extract(data, profile=profile)
     settings = choose_profile(profile, regions.dataset)
     settings = replace(settings, training=settings.training.with_batch_size(batch_size))
-    return trained_captioners(regions, settings, [name], [seed], place)[name, seed]
+    trained = trained_captioners(regions, settings, [name], [seed], place)
+    if self_critical:
+        last = settings.self_critical.with_batch_size(batch_size)
+        planned = plan_rewarded_captioners(trained, regions, last, place)
+        trained = planned.trained(last.threads, place)
+    return blocking(trained[name, seed], block)
 
 
 def _model(model: str) -> str:

@@ -35,6 +35,7 @@ class Profile:
     toms: TomsSettings
     training: TrainSettings
     writing: WritingSettings
+    self_critical: TrainSettings  # a further stage, if it is asked for
 
 
 _SCENES = Profile(
@@ -53,6 +54,7 @@ _SCENES = Profile(
         consensus=ConsensusSettings(),
         threshold=0.4,
     ),
+    self_critical=TrainSettings(3, batch_size=32, learning_rate=5e-4, threads=1, batches=60),
 )
 _PHOTOS = replace(
     _SCENES,
@@ -71,12 +73,15 @@ _SMOKE = Profile(
     toms=TomsSettings(gate=8, context=8),
     training=TrainSettings(2, batch_size=64, learning_rate=1e-2, threads=1),
     writing=WritingSettings(BeamSettings(max_words=8), False, ConsensusSettings(samples=4)),
+    self_critical=TrainSettings(2, batch_size=8, learning_rate=1e-2, threads=1, batches=1),
 )
 _TUNED_SENTENCES = 30_000  # the size of Flickr8k, for which _PHOTOS was chosen
 
 
-def choose_profile(name: str, dataset: Dataset) -> Profile:
-    return profile_from(name, _SCENES if dataset.drawn else _sized_to(dataset))
+def choose_profile(name: str, dataset: Dataset, sentences: int | None = None) -> Profile:
+    """For so many training sentences, or else for the data set's own."""
+    own = sum(len(e.sentences) for e in dataset.examples if e.split == "train")
+    return profile_from(name, _SCENES if dataset.drawn else _sized_to(sentences or own))
 
 
 def profile_from(name: str, lite: Profile = _PHOTOS) -> Profile:
@@ -92,12 +97,12 @@ def profile_from(name: str, lite: Profile = _PHOTOS) -> Profile:
         lstm=LstmSettings(),
         toms=TomsSettings(),
         training=TrainSettings(30, batch_size=128, learning_rate=1e-3, weight_decay=0.1, pool=32),
+        self_critical=TrainSettings(10, batch_size=64, learning_rate=5e-5),
     )
 
 
-def _sized_to(dataset: Dataset) -> Profile:
+def _sized_to(sentences: int) -> Profile:
     """Fewer sentences get more epochs and fewer topics, and keep their rarer words."""
-    sentences = sum(len(e.sentences) for e in dataset.examples if e.split == "train")
     scale = max(sentences, 1) / _TUNED_SENTENCES
     epochs = min(max(round(_PHOTOS.training.epochs / scale), 3), 30)
     topics = min(max(round(_PHOTOS.topics.topics * scale**0.5), 6), 100)

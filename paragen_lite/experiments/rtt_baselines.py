@@ -1,7 +1,6 @@
 """Paragraphs to compare with that need no training of their own."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -9,8 +8,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from torch.nn.functional import normalize
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import split_sentences, split_words
+from paragen_lite.data.tagging import tag_words
+from paragen_lite.data.text import join_words, split_sentences, split_words
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_variants import paragraph_validation
+from paragen_lite.metrics.cider import CIDER_SIGMA
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.baselines import CONCAT_SENTENCES, sentence_concat
 from paragen_lite.rtt_gan.generator import Paragraphs
@@ -18,8 +20,16 @@ from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.writer import ParagraphWriter, write_in_batches
 
 TYPICAL, NEAREST = "Typical paragraph", "Nearest photo's paragraph"
+TEMPLATE = "Template"
+_FRAMES = (
+    "this is a picture of {}",
+    "there is {} in the picture",
+    "there is also {} near the {}",
+    "you can see {} in the background",
+    "next to the {1} there is {0}",
+    "the picture also shows {}",
+)
 _CANDIDATES = 2000
-_CIDER_SIGMA = 6.0
 
 
 def typical_paragraph(paragraphs: Sequence[str]) -> str:
@@ -33,7 +43,7 @@ def typical_paragraph(paragraphs: Sequence[str]) -> str:
         counter.idf_ = counter.idf_ - 1  # CIDEr gives no weight to what every text has
         vectors = counter.transform(texts)
         likeness += (vectors @ vectors.T).toarray()
-    likeness *= np.exp(-((lengths[:, None] - lengths) ** 2) / (2 * _CIDER_SIGMA**2))
+    likeness *= np.exp(-((lengths[:, None] - lengths) ** 2) / (2 * CIDER_SIGMA**2))
     np.fill_diagonal(likeness, 0)
     return texts[int(likeness.sum(1).argmax())]
 
@@ -52,12 +62,45 @@ def simple_baselines(
     }
 
 
+def fill_template(phrases: Sequence[str]) -> list[str]:
+    """A sentence for each new phrase. The first phrase is the whole picture's."""
+    new = [
+        phrase
+        for at, phrase in enumerate(phrases)
+        if not any(set(phrase.split()) <= set(before.split()) for before in phrases[:at])
+    ]
+    return [
+        join_words(frame.format(_with_article(phrase), before).split())
+        for frame, phrase, before in zip(_FRAMES, new, ["", *new], strict=False)
+    ]
+
+
+def _with_article(phrase: str) -> str:
+    if any(tag == "NNS" for _, tag in tag_words(phrase)):
+        return f"some {phrase}"
+    return f"{'an' if phrase[0] in 'aeiou' else 'a'} {phrase}"
+
+
+def template_baseline(
+    material: Material, examples: Sequence[Example]
+) -> dict[tuple[str, int], list[list[str]]]:
+    """Fixed frames, filled with the predicted phrases of the best regions."""
+    store, validation = material.regions.store, paragraph_validation(material)
+
+    def write(keys: Sequence[str]) -> list[list[str]]:
+        best = (store[key].features[: material.settings.generator.regions] for key in keys)
+        return [fill_template(material.bank.nearest(features)) for features in best]
+
+    count = validation.best_count(write(validation.pictures))
+    return {(TEMPLATE, 0): [own[:count] for own in write(material.regions.keys(examples))]}
+
+
 def concatenated(
-    captioner: ParagraphWriter, regions: RegionSet, examples: Sequence[Example], seed: int
+    captioner: ParagraphWriter, regions: RegionSet, examples: Sequence[Example]
 ) -> list[list[str]]:
-    """Sentence-Concat with trigram blocking, from a generator that has learned captions only."""
-    settings = replace(captioner.writing, block_trigrams=True)
-    seeded = torch.Generator().manual_seed(seed)
+    """Sentence-Concat, from a generator that has learned captions only."""
+    settings = captioner.writing
+    seeded = torch.Generator().manual_seed(captioner.about["stages"][-1]["seed"])
 
     def write(batch: PhrasedRegions) -> Paragraphs:
         shape = len(batch.features), CONCAT_SENTENCES - 1, settings.beam.max_words + 1

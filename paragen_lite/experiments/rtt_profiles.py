@@ -38,9 +38,9 @@ class RttProfile:
     least_word_count: int
     borrowed: TrainSettings | None  # on a corpus, where there are few pairs
     paragraphs: TrainSettings | None
-    enlarged: TrainSettings | None  # on the pairs and the paragraphs that Semi wrote
     captions: TrainSettings | None
     contest: TrainSettings  # a variant without critics takes these steps too
+    self_critical: TrainSettings  # a further stage, if it is asked for
     writing: ParagraphSettings
     semi_beam: BeamSettings
     semi_paragraphs: int | None  # how many Semi writes for Semi + Fully, at most
@@ -65,9 +65,9 @@ _SCENES = RttProfile(
     least_word_count=5,
     borrowed=TrainSettings(4, 32, 1e-2, weight_decay=0.1, threads=1, batches=100),
     paragraphs=TrainSettings(12, 32, 1e-2, weight_decay=0.1, threads=1),
-    enlarged=TrainSettings(2, 32, 2e-3, weight_decay=0.1, threads=1),
     captions=TrainSettings(4, 64, 1e-2, weight_decay=0.1, threads=1),
     contest=TrainSettings(4, 16, 5e-4, threads=1, batches=30),
+    self_critical=TrainSettings(3, 16, 1e-3, threads=1, batches=30),
     writing=ParagraphSettings(BeamSettings(width=2), repeat_words=False),
     semi_beam=BeamSettings(width=2),
     semi_paragraphs=1000,
@@ -81,7 +81,6 @@ _PHOTOS = replace(
     ),
     borrowed=_ON_PHOTOS,
     paragraphs=_ON_PHOTOS,
-    enlarged=replace(_ON_PHOTOS, epochs=2, learning_rate=1e-3, batches=60),
     captions=replace(_ON_PHOTOS, batch_size=64, batches=500),
     writing=replace(_SCENES.writing, beam=BeamSettings(2, length_power=1.5), block_trigrams=True),
     semi_beam=BeamSettings(width=2, length_power=0.7),
@@ -94,9 +93,9 @@ _SMOKE = RttProfile(
     least_word_count=1,
     borrowed=_TWO_STEPS,
     paragraphs=_TWO_STEPS,
-    enlarged=_TWO_STEPS,
     captions=_TWO_STEPS,
     contest=_TWO_STEPS,
+    self_critical=_TWO_STEPS,
     writing=ParagraphSettings(
         BeamSettings(2, max_words=6), block_trigrams=True, repeat_words=False
     ),
@@ -106,8 +105,9 @@ _SMOKE = RttProfile(
 # Section 3.4: the critics take part from the first step. Its batch of 1 would take days.
 _PAPER = RttProfile(
     GeneratorSettings(), CriticSettings(), PAPER_RECIPE, least_word_count=5,
-    borrowed=None, paragraphs=None, enlarged=None, captions=None,
+    borrowed=None, paragraphs=None, captions=None,
     contest=TrainSettings(40, batch_size=64, learning_rate=PAPER_RATE, rmsprop=True),
+    self_critical=TrainSettings(10, batch_size=64, learning_rate=5e-5),  # not in the paper
     writing=ParagraphSettings(), semi_beam=BeamSettings(width=2), semi_paragraphs=None,
 )  # fmt: skip
 

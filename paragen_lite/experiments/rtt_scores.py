@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import torch
 
+from paragen_lite.cache import digest
 from paragen_lite.data.batches import pad_paragraphs
 from paragen_lite.data.records import Example
 from paragen_lite.data.scenes.checker import stated_facts
+from paragen_lite.experiments import rtt_baselines
+from paragen_lite.experiments.remembered import remembered
 from paragen_lite.experiments.rtt_baselines import NEAREST, TYPICAL, concatenated
 from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.tables import Results
@@ -41,15 +45,18 @@ Written = dict[tuple[str, int], list[list[str]]]  # by model and seed: each pict
 
 def write_all(writers: Writers, regions: RegionSet, examples: Sequence[Example]) -> Written:
     """Semi's rows come with Sentence-Concat, and once more with trigram blocking."""
-    written = {}
+    asked, rows = regions.keys(examples), {}
+    captioners: Writers = {}
     for (name, seed), writer in writers.items():
+        blocking = replace(writer, writing=replace(writer.writing, block_trigrams=True))
         if name == NO_CRITICS:
-            written[CONCAT, seed] = concatenated(writer, regions, examples, seed)
-        written[name, seed] = writer.write(regions, examples)
+            captioners |= {("Sentence-Concat", seed): writer, (CONCAT, seed): blocking}
+        rows[name, seed] = writer
         if name in ("Semi", NO_CRITICS):
-            blocking = replace(writer, writing=replace(writer.writing, block_trigrams=True))
-            written[f"{name}, blocking", seed] = blocking.write(regions, examples)
-    return written
+            rows[f"{name}, blocking", seed] = blocking
+    joined = partial(concatenated, regions=regions, examples=examples)
+    written = remembered(captioners, joined, (digest(rtt_baselines), asked))
+    return written | remembered(rows, lambda writer: writer.write(regions, examples), asked)
 
 
 def whole_scores(written: Written, examples: Sequence[Example], drawn: bool = False) -> Results:
@@ -67,7 +74,8 @@ def sentence_scores(written: Written, examples: Sequence[Example]) -> Results:
     """Against single captions: the first sentences as one run, and the mean of the later runs."""
     references, results = [example.sentences for example in examples], {}
     for name, paragraphs in written.items():
-        first, *later = (overlap_scores(run, references) for run in zip(*paragraphs, strict=True))
+        runs = zip(*paragraphs, strict=True)
+        first, *later = (overlap_scores(run, references, keep=True) for run in runs)
         texts = [" ".join(sentences) for sentences in paragraphs]
         results[name] = {
             **{f"{metric}_first": score for metric, score in first.items()},

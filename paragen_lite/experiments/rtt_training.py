@@ -13,7 +13,8 @@ from paragen_lite.cache import digest
 from paragen_lite.data.batches import MAX_SENTENCES, log_frequencies, pad_paragraphs
 from paragen_lite.data.vocabulary import END
 from paragen_lite.experiments.rtt_contest import Contest, Draw, PairBatch, pair_losses
-from paragen_lite.metrics.overlap import References, cider_of_runs, quick_cider
+from paragen_lite.metrics.cider import cider_of_runs, quick_cider
+from paragen_lite.metrics.overlap import References
 from paragen_lite.regions.store import RegionStore
 from paragen_lite.rtt_gan.adversarial import Recipe
 from paragen_lite.rtt_gan.baselines import ImageFlat
@@ -46,6 +47,11 @@ class Validation:
         # A repeat scores nothing, or the best model would say its best sentence six times.
         fresh = [["" if s in own[:k] else s for k, s in enumerate(own)] for own in written]
         return cider_of_runs(fresh, self.references)
+
+    def best_count(self, written: Sequence[Sequence[str]]) -> int:
+        """For a writer that has no STOP: how many of its sentences to keep."""
+        counts = range(1, MAX_SENTENCES + 1)
+        return max(counts, key=lambda count: self.score([own[:count] for own in written]))
 
 
 @dataclass(frozen=True)

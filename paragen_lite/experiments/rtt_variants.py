@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import product
 
 from paragen_lite import decoding, rtt_gan, training
 from paragen_lite.cache import digest
@@ -14,7 +15,7 @@ from paragen_lite.experiments import rtt_contest, rtt_training
 from paragen_lite.experiments.rtt_material import Material, as_captions
 from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE
 from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
-from paragen_lite.experiments.runs import Place, finish, run_folder
+from paragen_lite.experiments.runs import Chain, Place, Planned, finish, run_folder
 from paragen_lite.experiments.writers import open_writer
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphWriter
@@ -27,24 +28,30 @@ _VALIDATION_PICTURES = 200  # for the choice of epoch only
 @dataclass(frozen=True)
 class Variant:
     setting: str = "fully"
-    critics: bool = True
+    critics: tuple[str, ...] = ("sentence", "topic")
     paper_recipe: bool = False
     visual_attention: bool = True
     phrase_attention: bool = True
     additions: bool = True  # ours, to the generator of the paper
     fatigue: bool = True  # False takes this one addition out of the last stage
     flat: bool = False
+    regions: int | None = None  # of the paper's 50; None: as many as the profile has
 
 
-_PLAIN = Variant(critics=False, additions=False)
+_PLAIN = Variant(critics=(), additions=False)
 VARIANTS = {
     "Image-Flat": replace(_PLAIN, flat=True),
     "Regions-Hierarchical": replace(_PLAIN, visual_attention=False, phrase_attention=False),
     "Visual attention": replace(_PLAIN, phrase_attention=False),
     "Both attentions": _PLAIN,
-    "Fully, no critics": Variant(critics=False),
+    "Fully, no critics": Variant(critics=()),
     "Fully": Variant(),
-    "Semi, no critics": Variant("semi", critics=False),
+    "Fully, no phrase attention": Variant(phrase_attention=False),
+    "Fully, no attention": Variant(visual_attention=False, phrase_attention=False),
+    **{f"Fully, {count} regions": Variant(regions=count) for count in (10, 20, 50)},
+    "Semi, no critics": Variant("semi", critics=()),
+    "Semi, no sentence critic": Variant("semi", critics=("topic",)),
+    "Semi, no topic-transition critic": Variant("semi", critics=("sentence",)),
     "Semi, paper's recipe, no fatigue": Variant("semi", paper_recipe=True, fatigue=False),
     "Semi, paper's recipe": Variant("semi", paper_recipe=True),
     "Semi": Variant("semi"),
@@ -54,35 +61,45 @@ SETTINGS = {"fully": "Fully", "semi": "Semi", "semi+fully": "Semi + Fully"}
 Writers = dict[tuple[str, int], ParagraphWriter]  # by name and seed
 
 
+def scaled_regions(count: int, drawn: bool) -> int:
+    """A drawn scene has few things, so it gets a fifth of the paper's number of regions."""
+    return count // 5 if drawn else count
+
+
 def trained_writers(
     material: Material, names: Sequence[str], seeds: Sequence[int], place: Place | None = None
 ) -> Writers:
     """Variants share the stages that they have in common, and the others run side by side."""
     place = place or Place.automatic(material.settings.contest.threads)
-    learners = [name for name in names if VARIANTS[name].setting == "semi+fully"]
-    first = [name for name in names if name not in learners] + ["Semi"] * bool(learners)
-    writers = _train(material, first, seeds, {}, place)
-    if learners:
-        by_semi = {seed: _written(material, writers["Semi", seed], place) for seed in seeds}
-        writers |= _train(material, learners, seeds, by_semi, place)
-    return {(name, seed): writers[name, seed] for name in names for seed in seeds}
+    return train_rows(material, list(product(names, seeds)), place)
 
 
-def _train(
+def train_rows(
+    material: Material, rows: Sequence[tuple[str, int]], place: Place, beside: Sequence[Chain] = ()
+) -> Writers:
+    """These names and seeds. The runs `beside` them are finished too, on the same cores."""
+    threads = material.settings.contest.threads
+    learners = [row for row in rows if VARIANTS[row[0]].setting == "semi+fully"]
+    first = [row for row in rows if row not in learners] + [("Semi", seed) for _, seed in learners]
+    planned = _plan(material, first, {}, place)
+    finish([*beside, *planned.chains.values()], threads, place)
+    writers = planned.trained(threads, place)
+    by_semi = {seed: _written(material, writers["Semi", seed], place) for _, seed in learners}
+    writers |= _plan(material, learners, by_semi, place).trained(threads, place)
+    return {row: writers[row] for row in rows}
+
+
+def _plan(
     material: Material,
-    names: Sequence[str],
-    seeds: Sequence[int],
+    rows: Sequence[tuple[str, int]],
     by_semi: Mapping[int, list[Pair]],
     place: Place,
-) -> Writers:
+) -> Planned[ParagraphWriter]:
     chains = {
         (name, seed): _link(material, _stages(material, name, seed, by_semi.get(seed, [])), place)
-        for name in names
-        for seed in seeds
+        for name, seed in rows
     }
-    finish(list(chains.values()), material.settings.contest.threads, place)
-    last = {name: list(chain)[-1] for name, chain in chains.items()}
-    return {name: open_writer(run_folder(key), run=key) for name, key in last.items()}
+    return Planned(chains, open_writer)
 
 
 def _link(material: Material, stages: Iterable[Stage], place: Place) -> dict[str, Stage]:
@@ -108,7 +125,7 @@ def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> li
     variant = VARIANTS[name]
     stages = (_semi if variant.setting == "semi" else _fully)(material, variant, seed)
     if variant.setting == "semi+fully":
-        stages = _enlarged(material, stages, by_semi)
+        stages = [_enlarged(material, stage, by_semi) for stage in stages]
     *earlier, last = stages
     last = replace(last, name=name)
     if not variant.fatigue:
@@ -116,7 +133,8 @@ def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> li
         last = replace(last, blueprint=replace(last.blueprint, generator=sizes))
     if not variant.critics:
         return [*earlier, replace(last, corpus=())]
-    critics, recipe = material.settings.critics, material.settings.recipe
+    taking_part = {critic: critic in variant.critics for critic in ("sentence", "topic")}
+    critics, recipe = replace(material.settings.critics, **taking_part), material.settings.recipe
     if variant.paper_recipe:
         critics, recipe = replace(critics, echo=False), PAPER_RECIPE
         papers = replace(last.training, learning_rate=PAPER_RATE, rmsprop=True)
@@ -127,11 +145,15 @@ def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> li
     ]
 
 
+def paragraph_validation(material: Material) -> Validation:
+    val = material.split("val")[:_VALIDATION_PICTURES]
+    return Validation(material.regions.keys(val), [e.paragraphs for e in val], by_sentence=False)
+
+
 def _fully(material: Material, variant: Variant, seed: int) -> list[Stage]:
     settings, pairs = material.settings, material.paragraph_pairs
     corpus = [pair.sentences for pair in pairs] + (material.unpaired if material.corpus else [])
-    val = material.split("val")[:_VALIDATION_PICTURES]
-    validation = Validation(material.regions.keys(val), [e.paragraphs for e in val], False)
+    validation = paragraph_validation(material)
     base = _base(material, variant, seed, material.bank, corpus, pairs, validation)
     stages = []
     if material.pretrains and settings.borrowed:
@@ -179,14 +201,13 @@ def _written(material: Material, semi: ParagraphWriter, place: Place) -> list[Pa
     return [Pair(key, sentences, False) for key, sentences in zip(keys, written, strict=True)]
 
 
-def _enlarged(material: Material, fully: list[Stage], extra: list[Pair]) -> list[Stage]:
-    """Fully's stages, with these pairs beside the real ones."""
-    settings, (*earlier, last) = material.settings, fully
-    last = _knowing(material, last, [pair.sentences for pair in extra])
-    last = replace(last, pairs=[*last.pairs, *extra])
-    if settings.enlarged:
-        earlier.append(replace(last, name="enlarged pairs", training=settings.enlarged, corpus=()))
-    return [*earlier, last]
+def _enlarged(material: Material, stage: Stage, extra: list[Pair]) -> Stage:
+    """One of Fully's stages, with these pairs beside the real ones, and not a step longer."""
+    if stage.pairs is not material.paragraph_pairs:
+        return stage
+    training = replace(stage.training, batches=stage.training.batches_an_epoch(len(stage.pairs)))
+    stage = _knowing(material, stage, [pair.sentences for pair in extra])
+    return replace(stage, pairs=[*stage.pairs, *extra], training=training)
 
 
 def _base(
@@ -205,6 +226,8 @@ def _base(
         visual_attention=variant.visual_attention,
         phrase_attention=variant.phrase_attention,
     )
+    if variant.regions:
+        sizes = replace(sizes, regions=scaled_regions(variant.regions, material.dataset.drawn))
     if not variant.additions:
         sizes = replace(sizes, shortcuts=False, tagged_phrases=False, fatigue=False, guidance=0.0)
     words = (start.vocabulary if start else Vocabulary(MARKERS)).extended(bank.phrases, 1)

@@ -2,12 +2,12 @@
 
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Generic, Protocol, TypeVar
 
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
@@ -35,6 +35,20 @@ class Run(Protocol):
 
 
 Chain = Mapping[str, Run]  # by their cache keys; each starts from the one before
+Trained = TypeVar("Trained")
+
+
+@dataclass(frozen=True)
+class Planned(Generic[Trained]):
+    """Models by name and seed, before their runs. Several plans can so share the cores."""
+
+    chains: Mapping[tuple[str, int], Chain]
+    open: Callable[..., Trained]  # a checkpoint's folder, with additions to its `about`
+
+    def trained(self, threads: int | None, place: "Place") -> dict[tuple[str, int], Trained]:
+        finish(list(self.chains.values()), threads, place)
+        last = {name: list(chain)[-1] for name, chain in self.chains.items()}
+        return {name: self.open(run_folder(key), run=key) for name, key in last.items()}
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ from paragen_lite.metrics.scoring import COUNTS
 Results = Mapping[tuple[str, int], Mapping[str, Score]]  # by model and seed, then by metric
 
 
-def paper_numbers(paper: str, table: int, dataset: str) -> pd.DataFrame:
-    """The figures that the paper prints. They are its authors', not ours."""
+def paper_numbers(table: str) -> pd.DataFrame:
+    """The figures that a paper prints, by our name for its table. They are not ours."""
     rows = pd.read_csv(Path(__file__).with_name("paper_numbers.csv"))
-    return rows[(rows["paper"] == paper) & (rows["table"] == table) & (rows["dataset"] == dataset)]
+    return rows[rows["table"] == table]
 
 
 def _scale(metric: str) -> int:
@@ -40,7 +40,7 @@ def summary_table(results: Results, differences: Sequence[tuple[str, str]] = ())
         }
     for first, second in (pair for pair in differences if set(pair) <= set(means)):
         means[f"{first} minus {second}"] = {
-            m: s - means[second][m] for m, s in means[first].items()
+            m: s - means[second][m] for m, s in means[first].items() if m in means[second]
         }
     rows = [
         (model, metric, *(_scale(metric) * v for v in (score.value, *score.interval())))

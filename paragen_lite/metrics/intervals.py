@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from numpy.typing import ArrayLike
 
 Counts = Float[np.ndarray, "samples pictures"]  # how often each picture is in each sample
@@ -20,16 +20,45 @@ class Score:
     def value(self) -> float:
         return float(self.on_samples(np.ones((1, self.pictures)))[0])
 
+    def resampled(self, samples: int = 1000) -> Float[np.ndarray, "samples"]:
+        """The scores of test sets drawn from this one, with replacement."""
+        return self.on_samples(_draw(self.pictures, samples))
+
     def interval(self, samples: int = 1000, level: float = 0.95) -> tuple[float, float]:
-        """The middle `level` of the scores of test sets drawn from this one, with replacement."""
-        evenly = np.full(self.pictures, 1 / self.pictures)
-        counts = np.random.default_rng(0).multinomial(self.pictures, evenly, size=samples)
-        low, high = np.quantile(self.on_samples(counts), [(1 - level) / 2, (1 + level) / 2])
+        low, high = np.quantile(self.resampled(samples), [(1 - level) / 2, (1 + level) / 2])
         return float(low), float(high)
+
+    def grouped(self, pictures: Int[np.ndarray, "texts"]) -> "Score":
+        """For a score of several texts a picture, which are then drawn together."""
+        return Score(pictures.max() + 1, lambda counts: self.on_samples(counts[:, pictures]))
 
     def __sub__(self, other: "Score") -> "Score":
         """The paired difference: both sides are scored on the same sample each time."""
         return Score(self.pictures, lambda c: self.on_samples(c) - other.on_samples(c))
+
+
+@lru_cache(maxsize=2)
+def _draw(pictures: int, samples: int) -> Counts:
+    evenly = np.full(pictures, 1 / pictures)
+    return np.random.default_rng(0).multinomial(pictures, evenly, size=samples).astype(float)
+
+
+def interval_over_seeds(runs: Sequence[Score], level: float = 0.95) -> tuple[float, float, float]:
+    """The mean of one score from several seeds, and an interval for both kinds of luck.
+
+    To resample three seeds would give far too short an interval. So their variance is added to
+    the pictures', under Student's t with the degrees of freedom of Welch and Satterthwaite.
+    """
+    from scipy import stats  # takes a second, and `score` never needs it
+
+    mean, seeds = average(runs), len(runs)
+    if seeds == 1:
+        return mean.value, *mean.interval(level=level)
+    of_seeds = np.var([run.value for run in runs], ddof=1) / seeds
+    variance = of_seeds + mean.resampled().var()
+    freedom = (seeds - 1) * (variance / of_seeds) ** 2 if of_seeds else np.inf
+    reach = float(stats.t.ppf((1 + level) / 2, freedom) * np.sqrt(variance))
+    return mean.value, mean.value - reach, mean.value + reach
 
 
 def ratio_score(parts: ArrayLike, wholes: ArrayLike) -> Score:

@@ -4,61 +4,65 @@ BLEU and METEOR are not means over pictures: they add up counts first. So a boot
 counts are summed here, and handed back to the scorer as if they were one long sentence's.
 """
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+import sys
+from collections.abc import Sequence
+from functools import cache, partial
+from importlib.metadata import version
 from itertools import islice
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import BleuScorer, cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
+from safetensors.numpy import load_file, save_file
 
+from paragen_lite.cache import cached, digest
+from paragen_lite.data import text
 from paragen_lite.metrics import java
 from paragen_lite.metrics.intervals import Counts, Score, mean_score
 
 References = Sequence[Sequence[str]]  # for each picture, what people wrote
+_COUNTS = "counts.safetensors"
 
 
-def overlap_scores(candidates: Sequence[str], references: References) -> dict[str, Score]:
-    """One candidate for each picture. METEOR is left out, with a warning, where Java is missing."""
-    return dict(_overlap_scores(tuple(candidates), tuple(map(tuple, references))))
+def overlap_scores(
+    candidates: Sequence[str], references: References, keep: bool = False
+) -> dict[str, Score]:
+    """One candidate for each picture. METEOR is left out, with a warning, where Java is missing.
+
+    With `keep`, the counts go to the cache, as the papers' tables share many of their rows.
+    """
+    count = partial(_count, tuple(candidates), references)
+    if keep:
+        key = digest(candidates, references, java.java_works(), _code())
+        folder = cached("scores", key, lambda folder: save_file(count(), folder / _COUNTS))
+    found = load_file(folder / _COUNTS) if keep else count()
+    pictures = len(candidates)
+    scores = {f"Bleu_{n}": Score(pictures, partial(_bleu, found["bleu"], n)) for n in (1, 2, 3, 4)}
+    if "meteor" in found:
+        scores["METEOR"] = Score(pictures, lambda c: java.meteor_of_totals(c @ found["meteor"]))
+    return scores | {"ROUGE_L": mean_score(found["rouge"]), "CIDEr": mean_score(found["cider"])}
 
 
-@lru_cache(maxsize=64)  # the rows of a table share many of their runs
-def _overlap_scores(candidates: Sequence[str], references: References) -> dict[str, Score]:
-    candidates, references = _tokenized(candidates, references, java.tokenize)
-    pairs = list(zip(candidates, map(tuple, references), strict=True))
-    bleu = np.array([_bleu_counts(*pair) for pair in pairs])
-    scores = {f"Bleu_{n}": Score(len(pairs), partial(_bleu, bleu, n)) for n in (1, 2, 3, 4)}
+@cache
+def _code() -> str:
+    return digest(sys.modules[__name__], java, text, version("pycocoevalcap"))
+
+
+def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.ndarray]:
+    """A row for each picture."""
+    flat = iter(java.tokenize(tuple(said for texts in references for said in texts)))
+    wanted = [list(islice(flat, len(texts))) for texts in references]
+    pairs = list(zip(java.tokenize(candidates), map(tuple, wanted), strict=True))
+    results = {number: [said] for number, (said, _) in enumerate(pairs)}
+    found = {
+        "bleu": np.array([_bleu_counts(*pair) for pair in pairs]),
+        "rouge": np.array([Rouge().calc_score([said], texts) for said, texts in pairs], float),
+        "cider": Cider().compute_score(dict(enumerate(wanted)), results)[1],
+    }
     if java.java_works():
-        meteor = np.array([java.meteor_counts(*pair) for pair in pairs])
-        scores["METEOR"] = Score(len(pairs), lambda counts: java.meteor_of_totals(counts @ meteor))
-    scores["ROUGE_L"] = mean_score([Rouge().calc_score([text], refs) for text, refs in pairs])
-    scores["CIDEr"] = _cider(candidates, references)
-    return scores
-
-
-def quick_cider(candidates: Sequence[str], references: References) -> float:
-    """CIDEr without Java, for use inside a training loop."""
-    return _cider(*_tokenized(candidates, references, java.simple_tokens)).value
-
-
-def cider_of_runs(written: Sequence[Sequence[str]], references: References) -> float:
-    """The pictures' k-th sentences are one run. The mean of the runs' `quick_cider`."""
-    runs = list(zip(*written, strict=True))
-    return sum(quick_cider(run, references) for run in runs) / len(runs)
-
-
-def _tokenized(
-    candidates: Sequence[str], references: References, tokenize: Callable[..., list[str]]
-) -> tuple[list[str], list[list[str]]]:
-    flat = iter(tokenize(tuple(text for texts in references for text in texts)))
-    return tokenize(tuple(candidates)), [list(islice(flat, len(texts))) for texts in references]
-
-
-def _cider(candidates: Sequence[str], references: References) -> Score:
-    results = {number: [text] for number, text in enumerate(candidates)}
-    return mean_score(Cider().compute_score(dict(enumerate(references)), results)[1])
+        found["meteor"] = np.array([java.meteor_counts(*pair) for pair in pairs])
+    return found
 
 
 def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:

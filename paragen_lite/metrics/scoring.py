@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 def score_paragraphs(texts: Sequence[str], examples: Sequence[Example]) -> dict[str, Score]:
     """One text a picture, against the paragraphs, or the captions where there are none."""
     references = [example.paragraphs or example.captions for example in examples]
-    return overlap_scores(texts, references) | _content_scores(texts, references, examples)
+    overlap = overlap_scores(texts, references, keep=True)
+    return overlap | content_scores(texts, references, examples)
 
 
 def score_sentences(
@@ -36,14 +37,14 @@ def score_sentences(
     """
     references = [example.sentences for example in examples]
     places = range(max(counts))
-    runs = [overlap_scores([sentences[k] for sentences in written], references) for k in places]
+    runs = [overlap_scores([own[k] for own in written], references, keep=True) for k in places]
     taking_part = [[k < count for count in counts] for k in places]
     overlap = {name: average([run[name] for run in runs], taking_part) for name in runs[0]}
     texts = [" ".join(sentences[:count]) for sentences, count in zip(written, counts, strict=True)]
-    return overlap | _content_scores(texts, references, examples)
+    return overlap | content_scores(texts, references, examples)
 
 
-def _content_scores(
+def content_scores(
     texts: Sequence[str], references: References, examples: Sequence[Example]
 ) -> dict[str, Score]:
     scores = {"IC": instance_coverage(texts, references)} | repetition_scores(texts)

@@ -6,29 +6,83 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.figure import Figure
 
-from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, metric_label
+from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, metric_label, model_colour
 
 _CRITICS = {"sentence": "sentence critic", "topic": "topic-transition critic"}
 
 
-def score_rows(summary: pd.DataFrame, metrics: list[str], title: str) -> Figure:
-    """Models down, and a panel for each of these metrics that the table has."""
-    summary = summary[summary["model"].isin(MODEL_COLOURS)]
-    metrics = [metric for metric in metrics if metric in set(summary["metric"])]
-    size = 2.2 + 1.55 * len(metrics), 1.3 + 0.27 * summary["model"].nunique()
-    figure, (axes,) = plt.subplots(1, len(metrics), figsize=size, sharey=True, squeeze=False)
-    for ax, metric in zip(axes, metrics, strict=True):
-        rows = summary[summary["metric"] == metric]
-        ax.barh(rows["model"], rows["value"], color=[MODEL_COLOURS[m] for m in rows["model"]])
-        ax.hlines(rows["model"], rows["low"], rows["high"], INK)
-        for row in rows.itertuples():
-            label = f"{row.value:.1f}", (row.high, row.model), (3, 0)
-            ax.annotate(*label, textcoords="offset points", va="center", size=8)
-        ax.set(title=metric_label(metric), xlim=(0, 1.4 * max(rows["high"].max(), 1)), xticks=[])
+def score_rows(
+    summary: pd.DataFrame, metrics: list[str], title: str, paper: pd.DataFrame | None = None
+) -> Figure:
+    """Models down, and a panel for each of these metrics that the table has.
+
+    The `paper`'s figures get panels of their own, as they are of other data.
+    """
+    summary = summary[~summary["model"].str.contains(" minus ")]
+    places = {model: at for at, model in enumerate(summary["model"].unique())}
+    panels = [(metric_label(m), summary[summary["metric"] == m]) for m in metrics]
+    if paper is not None:
+        named = pd.DataFrame({"row": list(places)})
+        theirs = named.assign(model=named["row"].str.split(" (", regex=False).str[0]).merge(paper)
+        theirs = theirs.assign(model=theirs["row"], high=theirs["value"])
+        source = f"the paper's, {paper['dataset'].iloc[0]}"
+        panels += [
+            (f"{metric_label(m)}:\n{source}", theirs[theirs["metric"] == m]) for m in metrics
+        ]
+    panels = [(label, rows) for label, rows in panels if len(rows)]
+    size = 2.2 + 1.55 * len(panels), 1.3 + 0.27 * len(places)
+    figure, (axes,) = plt.subplots(1, len(panels), figsize=size, sharey=True, squeeze=False)
+    for ax, (label, rows) in zip(axes, panels, strict=True):
+        heights, colours = rows["model"].map(places), rows["model"].map(model_colour)
+        if "low" in rows:
+            ax.barh(heights, rows["value"], color=colours)
+            ax.hlines(heights, rows["low"], rows["high"], INK)
+        else:
+            ax.barh(heights, rows["value"], 0.7, color="white", edgecolor=colours, linewidth=1.5)
+        for value, end in zip(rows["value"], zip(rows["high"], heights, strict=True), strict=True):
+            ax.annotate(
+                f"{value:.1f}", end, (3, 0), textcoords="offset points", va="center", size=8
+            )
+        ax.set(xlim=(0, 1.4 * max(rows["high"].max(), 1)), xticks=[])
+        ax.set_title(label, size=None if "low" in rows else 8.5)
         ax.grid(visible=False)
+    axes[0].set_yticks(range(len(places)), list(places))
     axes[0].invert_yaxis()
     note = "score × 100, but words as counted; lines are 95% intervals over pictures"
     figure.supxlabel(note, size=9)
+    figure.suptitle(title)
+    return figure
+
+
+def published_scores(table: pd.DataFrame) -> Figure:
+    """From rows of dataset, model, metric and value."""
+    figure, axes = plt.subplots(1, 2, figsize=(8, 2.3), sharey=True)
+    for ax, (metric, rows) in zip(axes, table.groupby("metric"), strict=True):
+        colours = [MODEL_COLOURS.get(model, FAINT) for model in rows["model"]]
+        ax.bar_label(ax.barh(rows["model"], rows["value"], color=colours), fmt="%.1f", padding=3)
+        ax.set(xlabel=f"{metric} × 100", xlim=(0, 1.15 * rows["value"].max()))
+        ax.grid(axis="y", visible=False)
+    axes[0].invert_yaxis()
+    figure.suptitle(f"Published figures, {table['dataset'].iloc[0]} paragraphs")
+    return figure
+
+
+def reward_curves(history: pd.DataFrame, title: str) -> Figure:
+    """A panel for each model: its two rewards in training, and its validation score."""
+    names = {"greedy_reward": "greedy", "drawn_reward": "drawn", "validation": "validation"}
+    table = history.rename(columns=names).melt(["model", "seed", "epoch"], var_name="texts")
+    models = table.groupby("model", sort=False)
+    figure, (axes,) = plt.subplots(1, len(models), figsize=(1 + 3 * len(models), 3), squeeze=False)
+    for ax, (model, rows) in zip(axes, models, strict=True):
+        sns.lineplot(
+            rows, x="epoch", y="value", style="texts", units="seed", estimator=None, markers=True,
+            color=model_colour(str(model)), legend=ax is axes[0], ax=ax,
+        )  # fmt: skip
+        ax.set(title=model, ylabel="CIDEr × 100", xticks=rows["epoch"].unique())
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
+    axes[0].get_legend().remove()
     figure.suptitle(title)
     return figure
 

@@ -1,21 +1,37 @@
 """One look for every figure: a colour-blind palette, and one colour for each model."""
 
+import re
+
 import seaborn as sns
 
 PALETTE: list[str] = list(sns.color_palette("colorblind").as_hex())
 INK, FAINT = "#262626", "#8c8c8c"
 MODEL_COLOURS = {
     "NIC": PALETTE[1],
+    "NIC, ResNet": "#eec380",
+    "ATT-FCN": PALETTE[4],
+    "NIC-MS": "#8a5a2b",
+    "gLSTM": "#7d9c3c",
+    "SCN-RNN": "#7a68b8",
     "TOMS": PALETTE[0],
+    "TOMS, ResNet": "#80b9d8",
+    "TOMS, sum": "#5b8fa8",
     "Typical paragraph": "#c4c4c4",
     "Nearest photo's paragraph": PALETTE[7],
+    "Sentence-Concat": PALETTE[8],
     "Sentence-Concat, blocking": PALETTE[8],
+    "Template": "#b8a878",
     "Image-Flat": PALETTE[1],
     "Regions-Hierarchical": PALETTE[5],
     "Visual attention": PALETTE[9],
     "Both attentions": "#3b6ea5",
     "Fully, no critics": "#6cc5ac",
     "Fully": PALETTE[2],
+    "Fully, no phrase attention": "#4fae92",
+    "Fully, no attention": "#9fd4c4",
+    **{f"Fully, {count} regions": "#3f8f6b" for count in (10, 20, 50)},
+    "Semi, no sentence critic": "#d68fc4",
+    "Semi, no topic-transition critic": "#c070b0",
     "Semi, no critics": PALETTE[6],
     "Semi, no critics, blocking": PALETTE[6],
     "Semi, paper's recipe, no fatigue": "#eeb07f",
@@ -23,6 +39,8 @@ MODEL_COLOURS = {
     "Semi": "#a8509b",
     "Semi, blocking": "#a8509b",
     "Semi + Fully": "#1f5f6b",
+    "RTT-GAN": "#1f5f6b",  # Semi + Fully, in TOMS's Table 2
+    "Second reference": "#595959",
 }
 # The palette's colours that are dark enough to read as text.
 TEXT_COLOURS = [PALETTE[0], PALETTE[3], PALETTE[2], "#a8509b", "#8a5a2b", "#b07400"]
@@ -30,6 +48,8 @@ METRIC_LABELS = {f"Bleu_{n}": f"BLEU-{n}" for n in range(1, 5)} | {
     "ROUGE_L": "ROUGE-L",
     "CIDEr_first": "CIDEr, sentence 1",
     "CIDEr_later": "CIDEr, later ones",
+    "CIDEr_pairs": "CIDEr, real\nparagraphs",
+    "METEOR_pairs": "METEOR, real\nparagraphs",
     "facts_of_reference": "true facts, of\nthe reference's",
     "well_formed_new": "well formed\nand no repeat",
     "well_formed_new_fact": "well formed,\nwith a new fact",
@@ -44,6 +64,11 @@ def use_theme() -> None:
         "text.parse_math": False,  # a $ in a caption is a dollar
     }
     sns.set_theme("notebook", "whitegrid", PALETTE, "DejaVu Sans", font_scale=0.85, rc=settings)
+
+
+def model_colour(row: str) -> str:
+    """A row has its model's colour, whatever its decoding or its options."""
+    return MODEL_COLOURS.get(row) or MODEL_COLOURS[re.split(r" \(| \+ ", row)[0]]
 
 
 def metric_label(name: str) -> str:

@@ -1,5 +1,6 @@
 """A data set together with its regions: what every captioner reads in place of pixels."""
 
+import copy
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -46,6 +47,14 @@ class RegionSet:
             if twin.split != example.split:
                 names = (twin.id, twin.split, example.id, example.split)
                 log.warning("%s (%s) and %s (%s) are the same photo.", *names)
+
+    def with_texts(self, dataset: Dataset) -> "RegionSet":
+        """The same pictures under other texts, without reading the photos again."""
+        other = copy.copy(self)
+        other.dataset = dataset
+        for known in ("data_digest", "bank"):
+            vars(other).pop(known, None)
+        return other
 
     @cached_property
     def data_digest(self) -> str:

@@ -17,12 +17,14 @@ from paragen_lite.decoding import (
     State,
     Step,
     best_sentence,
+    log_probability,
+    sample,
     without_repeated_trigrams,
     without_repeats,
 )
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
-from paragen_lite.rtt_gan.planner import Memory
+from paragen_lite.rtt_gan.planner import Memory, Plan
 from paragen_lite.rtt_gan.word_rnn import Offer, WordSteps
 
 
@@ -45,10 +47,12 @@ def write_paragraphs(
     settings: ParagraphSettings,
     first: Int[Tensor, "batch steps"] | None = None,
     counts: Int[Tensor, "batch"] | None = None,
+    dice: Float[Tensor, "batch sentences steps"] | None = None,
 ) -> Paragraphs:
     """Plan a sentence, write it, read it, and go on.
 
-    `first` takes the first sentence's place, and `counts` of sentences take STOP's.
+    `first` takes the first sentence's place, and `counts` of sentences take STOP's. With `dice`,
+    uniform random numbers, a sentence's words are drawn, and with its last number STOP too.
     """
     encoded, memory = generator.encoder(regions), Memory()
     turn = generator.planner(encoded, regions.mask)
@@ -63,16 +67,42 @@ def write_paragraphs(
         earlier = torch.cat(sentences, 1)
         decoder = generator.word_rnn.decoder(plan, offer, earlier)
         step, state = restrict(decoder, settings, earlier, generator.free)
-        best = best_sentence(step, tuple(part[going] for part in state), settings.beam)
+        state = tuple(part[going] for part in state)
+        if dice is None:
+            best, enough = best_sentence(step, state, settings.beam), plan.stop > 0
+        else:
+            best = sample(step, state, dice[going, number, :-1])
+            enough = dice[:, number, -1] < plan.stop.sigmoid()
         best = F.pad(best, (1, 0), value=START)
         sentences.append(best.new_full((len(going), best.size(1)), PAD).index_put((going,), best))
         if counts is not None:
             going = counts > number + 1
         elif settings.sentences is None:
-            going = going & (plan.stop <= 0)
+            going = going & ~enough
         if not going.any():
             break
     return stack_sentences(sentences[1:])
+
+
+def paragraph_log_probability(
+    generator: Generator,
+    regions: PhrasedRegions,
+    paragraphs: Paragraphs,
+    settings: ParagraphSettings,
+) -> Float[Tensor, "batch"]:
+    """How likely `write_paragraphs` was to draw these words, and to stop where it did."""
+    plans, offer = generator.plan(regions, paragraphs)
+    present = paragraphs[..., 0] != PAD
+    rows, numbers = present.nonzero().T
+    places = torch.arange(present.size(1), device=rows.device)
+    earlier = (paragraphs[rows] * (places < numbers[:, None])[..., None]).flatten(1)
+    plan = Plan(*(part[rows, numbers] for part in plans))
+    decoder = generator.word_rnn.decoder(plan, Offer(*(part[rows] for part in offer)), earlier)
+    decoder = restrict(decoder, settings, earlier, generator.free)
+    words = log_probability(*decoder, paragraphs[rows, numbers, 1:], settings.beam.max_words)
+    last = numbers == present.sum(1)[rows] - 1
+    stops = F.logsigmoid(torch.where(last, plan.stop, -plan.stop)) * (numbers < MAX_SENTENCES - 1)
+    return words.new_zeros(len(paragraphs)).index_add(0, rows, words + stops)
 
 
 def restrict(

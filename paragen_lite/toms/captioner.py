@@ -1,19 +1,23 @@
-"""A trained NIC or TOMS with everything that it needs to write."""
+"""A trained sentence model with everything that it needs to write."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from paragen_lite.data.vocabulary import Vocabulary
+from paragen_lite.data.text import STOP_WORDS
+from paragen_lite.data.vocabulary import MARKERS, Vocabulary
 from paragen_lite.errors import UserError
+from paragen_lite.toms.att_fcn import AttFcn
 from paragen_lite.toms.inference import (
     MAX_SENTENCES,
     Drafts,
     Features,
+    SentenceModel,
+    TopicModel,
     WritingSettings,
     count_observed,
     draft_n_best,
@@ -22,9 +26,11 @@ from paragen_lite.toms.inference import (
 from paragen_lite.toms.lstm import LstmSettings
 from paragen_lite.toms.model import Toms, TomsSettings
 from paragen_lite.toms.nic import Nic
+from paragen_lite.toms.steered import Steered
 from paragen_lite.toms.topic_embedding import TopicEmbedding
 
 _PICTURES_A_BATCH = 12
+_ATTRIBUTE_WORDS = 1000  # the commonest, as the vocabulary has them first
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,19 @@ class Blueprint:
     lstm: LstmSettings
     toms: TomsSettings | None = None
     topics: Sequence[Mapping[str, float]] = ()  # each topic's top words, with their φ
+    baseline: str | None = None  # ATT-FCN in NIC's place, or one of `STEERING` in TOMS's
 
-    def build(self) -> Nic | Toms:
+    def build(self) -> SentenceModel:
+        sizes, words = (self.features, len(self.vocabulary)), self.vocabulary.ids
+        if self.toms is None and self.baseline:
+            content = [n for word, n in words.items() if word not in (*STOP_WORDS, *MARKERS)]
+            return AttFcn(*sizes, content[:_ATTRIBUTE_WORDS], self.lstm)
         if self.toms is None:
-            return Nic(self.features, len(self.vocabulary), self.lstm)
+            return Nic(*sizes, self.lstm)
         topics = TopicEmbedding(self.topics, self.vocabulary)
-        return Toms(self.features, len(self.vocabulary), topics, self.lstm, self.toms)
+        if self.baseline:
+            return Steered(*sizes, topics, self.lstm, self.toms.top_topics, self.baseline)
+        return Toms(*sizes, topics, self.lstm, self.toms)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self) | {"vocabulary": self.vocabulary.words}
@@ -50,12 +63,14 @@ class Blueprint:
     def from_json(cls, stored: Mapping[str, Any]) -> "Blueprint":
         toms = TomsSettings(**stored["toms"]) if stored["toms"] else None
         vocabulary, lstm = Vocabulary(stored["vocabulary"]), LstmSettings(**stored["lstm"])
-        return cls(stored["features"], vocabulary, lstm, toms, stored["topics"])
+        return cls(
+            stored["features"], vocabulary, lstm, toms, stored["topics"], stored.get("baseline")
+        )
 
 
 @dataclass(frozen=True)
 class Captioner:
-    model: Nic | Toms
+    model: SentenceModel
     blueprint: Blueprint
     writing: WritingSettings
     about: Mapping[str, Any] = field(default_factory=dict)  # its extractor, and how it was trained
@@ -72,15 +87,13 @@ class Captioner:
         return [draft.choose(len(draft.beams), self.writing.consensus) for draft in drafts]
 
     def draft(self, features: Features, sentences: int) -> list[Drafts]:
-        if isinstance(self.model, Toms):
+        if isinstance(self.model, TopicModel):
             ranked = self.topic_probabilities(features).argsort(descending=True, stable=True)
             return self._draft_on(features, ranked[:, :sentences].tolist())
-        beam = replace(self.writing.beam, width=max(self.writing.beam.width, sentences))
-        settings, vocabulary = replace(self.writing, beam=beam), self.blueprint.vocabulary
-        batches = features.split(_PICTURES_A_BATCH)
-        return [
-            d for batch in batches for d in draft_n_best(self.model, batch, vocabulary, settings)
-        ]
+        drafts, vocabulary = [], self.blueprint.vocabulary
+        for batch in features.split(_PICTURES_A_BATCH):
+            drafts += draft_n_best(self.model, batch, sentences, vocabulary, self.writing)
+        return drafts
 
     def _draft_on(self, features: Features, topics: Sequence[Sequence[int]]) -> list[Drafts]:
         model, known = self._toms(), range(len(self.blueprint.topics))
@@ -103,7 +116,7 @@ class Captioner:
         counts = count_observed(self.topic_probabilities(features), self.writing.threshold)
         return counts.clamp(max=MAX_SENTENCES).tolist()
 
-    def _toms(self) -> Toms:
-        if not isinstance(self.model, Toms):
+    def _toms(self) -> TopicModel:
+        if not isinstance(self.model, TopicModel):
             raise UserError("NIC has no topics. Use a TOMS model.")
         return self.model

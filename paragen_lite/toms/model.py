@@ -21,6 +21,7 @@ class TomsSettings:
     context: int = 1024
     top_words: int = 20  # N in Eq. 4
     top_topics: int = 2  # n in Eq. 11
+    product: bool = True  # False: Eq. 8 adds the topic and the picture
 
 
 class Amplified(nn.Linear):
@@ -58,6 +59,14 @@ class FusionGate(nn.Module):
         return self.topic_gate(topic).sigmoid() * image  # Eq. 7, and the product in Eq. 8
 
 
+class SummingGate(FusionGate):
+    """The ablation of Eq. 8: OR in place of AND."""
+
+    def common(self, image: Tensor, topic: Tensor) -> Tensor:
+        # The product's own value and slopes where both gates are at rest, so it learns as fast.
+        return (self.topic_gate(topic).sigmoid() + image) / 2 - 1 / 4
+
+
 class Toms(nn.Module):
     def __init__(
         self,
@@ -71,7 +80,8 @@ class Toms(nn.Module):
         self.settings = own
         self.lstm = PictureLstm(features, words, lstm)
         self.topic_embedding = topics
-        self.fusion = FusionGate(lstm.hidden, lstm.embed, own.gate, own.context)
+        fusion = FusionGate if own.product else SummingGate
+        self.fusion = fusion(lstm.hidden, lstm.embed, own.gate, own.context)
         self.dropout = nn.Dropout(lstm.output_dropout)
         # W_f of Eq. 10 in two halves, because the first half's input is the same at every step.
         # Each reads its input less the value that it has at rest; b_f makes up the difference.

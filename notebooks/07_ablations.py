@@ -1,0 +1,426 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 07 · Ablations: which of the papers' claims hold?
+#
+# **When one row of a table is higher than another, when may we believe it?**
+#
+# An **ablation** takes one part out of a model, trains it again, and asks what was lost. The two
+# papers rest on six tables of such comparisons. We rebuild them all, turn what the authors conclude
+# into claims that can fail, and let an interval give each its verdict. This builds on the models of
+# lessons 03 to 05, and the bootstrap of lesson 00. Reading takes about an hour. Running takes about
+# five minutes on scenes, after those lessons.
+
+# %% tags=["parameters"]
+dataset = "scenes"  # or the path of a data set of captions, paragraphs or both
+profile = "lite"
+seeds = 1
+figures = None  # `paragen-lite run` names a folder to save figures and tables in
+corpus = None  # these three are lesson 05's
+captions = None
+init_from = None
+
+# %% tags=["imports"]
+from statistics import mean, stdev
+
+import pandas as pd
+
+from paragen_lite.course.exercises import expect
+from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.experiments import claims, rtt_scores, rtt_tables, toms_table1, toms_table3
+from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
+from paragen_lite.plots import claim_charts
+from paragen_lite.plots.paragraph_charts import score_rows
+
+# %%
+lesson = Lesson(dataset, profile, seeds, figures)
+material = Material(lesson.data, profile, corpus, captions, init_from)
+effects = pd.Series({claim.name: claim.paper for claim in claims.CLAIMS})
+lesson.show(claim_charts.paper_effects(effects), "paper_effects", scenes_only=True)
+
+# %% [markdown]
+# Each bar is something that one of the papers concludes, as the difference between two of its rows.
+# Some differences are large, and some are a fraction of a point. None comes with an interval or a
+# second run, so the papers cannot tell us which would survive another seed.
+#
+# ## Five rules for an ablation that can be believed
+#
+# 1. **Write the claim down first:** two rows, one metric, and a direction. With ten metrics to
+#    choose from afterwards, something always wins.
+# 2. **Change one thing.** A variant here is a setting or a swapped module, never a second copy of
+#    the model, in which other things could differ.
+# 3. **Give every variant the same budget.** If the model with critics takes more steps than the one
+#    without, you have measured the steps.
+# 4. **Choose on validation data,** in the same way for all, and score the test split last.
+# 5. **Measure the luck,** of the test pictures and of the seed.
+#
+# Here are the first two as code: three of the claims, and the variants that they name.
+
+# %%
+from paragen_lite.experiments.rtt_variants import VARIANTS, Variant
+
+whole = vars(Variant())
+for claim in claims.CLAIMS[-4:-1]:
+    print(claim.name)
+    for row in (claim.better, claim.worse):
+        print(f"    {row}:", {key: value for key, value in vars(VARIANTS[row]).items() if value != whole[key]})
+
+# %% [markdown]
+# Now we train every row that is not in the cache. Variants share the stages that they have in
+# common, so all the Semi rows grow from one captioner. If you interrupt the cell, it goes on from
+# there the next time. Then we check rule 3, from the checkpoints themselves.
+
+# %%
+from paragen_lite.experiments.study import Study
+
+study = Study(material, lesson.seeds)
+rtt_tables.budget_table(study.writers)
+
+# %% [markdown]
+# The Semi rows learn from captions, and so have a budget of their own. Within each family the steps
+# are equal. The sentence models of the TOMS paper all share one budget too. Equal steps are not
+# equal *care*, though: our settings were chosen for each paper's own model, and the others inherit
+# them. Keep that in mind whenever a baseline loses.
+#
+# One function will save and draw each table. Solid bars are ours. Hollow bars are the paper's, from
+# other data and another encoder: compare their order with ours, and never their length.
+
+
+# %%
+def report(name, title, metrics, differences=(), hide="^$", joined=False):
+    results = getattr(study, name)
+    if not results:
+        return print(f"{lesson.data.name} lacks the kind of text that this table needs.")
+    long = rtt_tables.with_true_counts(long_table(results), lesson.data.drawn)
+    summary = rtt_tables.with_true_counts(summary_table(results, differences), lesson.data.drawn)
+    lesson.save(material.labelled(long) if joined else long, name)
+    lesson.save(material.labelled(summary) if joined else summary, f"{name}_intervals")
+    title = f"{title}, test split ({lesson.label}{', joined captions' * joined})"
+    shown = summary[~summary["model"].str.contains(hide)]
+    lesson.show(score_rows(shown, metrics, title, paper_numbers(name)), name)
+    return verdict_table(summary, metrics) if differences else None
+
+
+# %% [markdown]
+# ## TOMS Table 1: topics against a beam
+#
+# Lesson 03 compared TOMS with NIC. The paper's second rival is **ATT-FCN** (You et al., 2016). A
+# classifier names ten *attributes*, words that a caption of this picture is likely to have. The
+# LSTM attends over their embeddings twice at every step, on its way in and on its way out:
+
+# %%
+from paragen_lite.toms.att_fcn import AttributeAttention
+
+show_source(AttributeAttention.forward)
+report(
+    "toms_table1", "Three sentences a picture", ["CIDEr", "Bleu_4", "IC", "truth"],
+    toms_table1.DIFFERENCES, hide="sentence|threshold",
+)
+
+# %% [markdown]
+# > **We depart from ATT-FCN's paper:** our classifier is one linear layer on the whole-picture
+# > feature, trained with the captioner, and the attention has no regulariser.
+#
+# On photos the table also has NIC and TOMS on a ResNet's features, the kind that the paper used.
+# Those rows tell how much of a score is owed to the encoder. The scenes have none, as they need no
+# download.
+#
+# The paper does not say how many sentences it scored, and IC grows with every one. So one number is
+# a poor summary. Here is the whole curve:
+
+# %%
+if study.has_captions:
+    coverage = study.coverage_by_count()
+    lesson.save(coverage, "toms_coverage")
+    lesson.show(claim_charts.coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage")
+
+# %% [markdown]
+# Look at the slopes. With one sentence, topics can add nothing. After that, a model whose sentences
+# are near copies has a flat curve. The gap that you report depends on where you stop.
+#
+# ## TOMS Table 3: does a sentence keep to its topic?
+#
+# LDA labels each reference sentence with its likeliest topic. A picture's references with one label
+# are a **topic group**. The model is *told* that topic, and its sentence is scored against that
+# group alone. So the answer helps to set the question: this table measures obedience to a topic,
+# and not captioning.
+#
+# ### Exercise 1 · Topic groups (5 minutes)
+#
+# `labels` has, for each picture, the topic of each of its references. Return how many references
+# each group has: picture by picture, and within a picture in the order of the topics' numbers.
+
+# %% tags=["exercise"]
+def group_sizes(labels: list[list[int]]) -> list[int]:
+    ### BEGIN SOLUTION
+    return [own.count(topic) for own in labels for topic in sorted(set(own))]
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+mistakes = {
+    "A group belongs to one picture: do not pool a topic over the pictures.": [5, 2, 3],
+    "Sort a picture's groups by their topic's number.": [3, 2, 3, 2],
+}
+expect(group_sizes([[7, 2, 7, 7, 2], [2, 5, 2, 5, 2]]), [2, 3, 3, 2], "two pictures", mistakes)
+
+# %% [markdown]
+# A group has far fewer references than its picture, so these scores cannot be compared with Table
+# 1's. NIC ignores the topic, and gives each group the same sentence. Its three cousins let the
+# topic into the LSTM, each in another way, where TOMS's FGU comes after it:
+
+# %%
+from paragen_lite.toms import steered
+from paragen_lite.toms.model import SummingGate
+
+show_source(steered.OwnGates, steered.GuidedGates, steered.ScaledInputs, SummingGate)
+
+# %% [markdown]
+# `vectors` is the topic's embedding, and `Steering` says what is added to the LSTM's gates, and
+# what multiplies its input and its hidden state. The last class is our own ablation, "TOMS, sum".
+# The paper argues that the FGU works because a product is an AND of topic and picture, but never
+# tries the OR.
+#
+# > **We depart from the paper,** whose NIC-MS is a separate NIC for each topic. Most topics have
+# > too few sentences for that. Ours share the embeddings, the LSTM and the output layer. Each topic
+# > owns biases for the gates and the words, and a small correction of the output layer, all
+# > starting at 0.
+
+# %%
+report("toms_table3", "By topic groups", ["CIDEr", "Bleu_4", "METEOR"], toms_table3.DIFFERENCES)
+
+# %% [markdown]
+# Two questions are in this table. Does it help to be told the topic? That is the gap to NIC. And
+# does it matter *how*? That is the spread among the other five. See which is the larger.
+#
+# ## RTT-GAN Table 1: baselines and critics
+#
+# Lessons 04 and 05 introduced most of these rows. Semi now also loses one critic at a time, and two
+# rows need no training. **Template** puts the regions' phrases into fixed frames:
+
+# %%
+from paragen_lite.experiments.rtt_baselines import fill_template
+
+print(*fill_template(["sunny beach", "red kite", "kite", "two boats"]))
+report(
+    "rtt_table1", "Paragraphs", ["METEOR", "CIDEr", "truth", "repetition", "words", "CIDEr_pairs"],
+    rtt_scores.DIFFERENCES, hide="blocking|Typical|Nearest|fatigue", joined=material.joined,
+)
+
+# %% [markdown]
+# The frames know nothing of the scenes' grammar, and the checker counts a sentence that it cannot
+# read as false, so pass over Template's truth. **Second reference** scores one reference against
+# the other, where there are two. It is the paper's "Human", but on scenes a grammar wrote both. It
+# has one reference where the models have two, which lowers its METEOR. Do not take it for a ceiling
+# either: a writer is free to choose any true thing, while a model can learn to choose the
+# likeliest.
+#
+# Read the Semi rows beside `repetition`. It shows which critic does the work that CIDEr rewards.
+#
+# ## RTT-GAN Table 2: attention and regions
+#
+# Each row is Fully, critics and all, with one change. *No attention* pools the regions, as
+# Regions-Hierarchical does. The paper tries 10, 20 and 50 regions. A scene has at most six things,
+# so there we give each row a fifth of its number.
+
+# %%
+report("rtt_table2", "Attention and regions", ["METEOR", "CIDEr", "truth", "words"])
+
+# %% [markdown]
+# One of the three counts is Fully's own, so those two rows are the same run. A part can matter
+# because the task needs it, or because it speeds up learning: with phrases to copy, a model need
+# not first learn to read the features. A short training cannot tell these two apart.
+#
+# ## TOMS Table 2: TOMS writes a paragraph
+#
+# TOMS learns from the paragraphs' sentences, one by one. We join its sentences, the likeliest topic
+# first, and validation CIDEr decides how many. "RTT-GAN" is the row that the TOMS paper quotes,
+# Semi + Fully.
+
+# %%
+report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth", "words"])
+
+# %% [markdown]
+# TOMS has no idea of order, and CIDEr hardly asks for one: shuffle a paragraph's sentences, and
+# nearly all its n-grams remain. Where the scenes can show truth, see whether the two agree.
+#
+# ## Why one seed is not enough
+#
+# So far each interval has covered one kind of luck, the choice of test pictures. The **seed** is
+# another. It sets the first weights, the order of the batches and the dropout, and two runs that
+# differ in nothing else end in different places. `make study` trains every row with three seeds.
+# Here is each claim's difference, as each of them alone would report it:
+
+# %%
+by_seed = lesson.committed("claims_by_seed", "scenes-study") if seeds == 1 else claims.claims_by_seed(study.tables)
+source = "committed run, drawn scenes" if seeds == 1 else lesson.label
+lesson.show(claim_charts.seeds_chart(by_seed, f"One seed at a time ({source})"), "claims_by_seed" if seeds > 1 else None)
+ends = by_seed.groupby("claim").agg(low=("low", "max"), high=("high", "min"))
+says = by_seed.assign(sign=(by_seed["low"] > 0) * 1 - (by_seed["high"] < 0)).groupby("claim")["sign"]
+print(f"Of {len(ends)} claims, {(ends['low'] > ends['high']).sum()} have two seeds whose intervals do not overlap.")
+print(f"On {(says.nunique() > 1).sum()}, the seeds would reach different verdicts.")
+
+# %% [markdown]
+# A thin line is one seed's 95% interval over the pictures. Where the lines of one claim lie apart,
+# each run is sure of itself, and they cannot all be right about the *method*. More test pictures
+# would only make the lines shorter.
+#
+# So an interval needs both kinds of luck. Let $d_1, \dots, d_n$ be the difference with each of $n$
+# seeds, $s$ their standard deviation, and $b$ the standard deviation of their mean when the
+# pictures are resampled. Independent variances add:
+#
+# $$\bar d \;\pm\; t \sqrt{s^2 / n + b^2}$$
+#
+# If we knew both exactly, $t$ would be 1.96. But $s$ comes from three numbers, and may be small by
+# chance. Student's $t$ pays for that: 4.30 when the seeds' term is all there is, falling to 1.96 as
+# the pictures' term takes over.
+#
+# ### Exercise 2 · Two kinds of luck (5 minutes)
+#
+# Return `[low, high]`. `mean` and `stdev` are imported.
+
+# %% tags=["exercise"]
+def both_lucks(differences: list[float], b: float, t: float) -> list[float]:
+    ### BEGIN SOLUTION
+    reach = t * (stdev(differences) ** 2 / len(differences) + b**2) ** 0.5
+    return [mean(differences) - reach, mean(differences) + reach]
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+mistakes = {
+    "We want the luck of the seeds' mean: divide their variance by n.": [-4.487, 14.487],
+    "Add the variances, not the standard deviations.": [-3.196, 13.196],
+}
+expect(both_lucks([2, 5, 8], b=1, t=3), [-1, 11], "three seeds", mistakes)
+
+# %% [markdown]
+# All three seeds of that check favour the claim, and still the interval holds 0. Three coins also
+# all fall the same way one time in four.
+#
+# ### Exercise 3 · The verdict (3 minutes)
+#
+# Each claim says that a difference is above 0. Return 1 for *reproduced*, −1 for *contradicted* and
+# 0 for *inconclusive*. What can one seed show?
+
+# %% tags=["exercise"]
+def my_verdict(low: float, high: float, seeds: int) -> int:
+    ### BEGIN SOLUTION
+    return 0 if seeds == 1 else (low > 0) - (high < 0)
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+expect(my_verdict(0.5, 9, 3), 1, "an interval above 0")
+expect(my_verdict(-9, -0.5, 3), -1, "an interval below 0")
+expect(my_verdict(-9, 0.5, 3), 0, "an interval across 0", {"No proof of a gain is no proof of a loss.": -1})
+expect(my_verdict(8, 9, 1), 0, "one seed", {"One seed cannot show how much another would differ.": 1})
+
+# %% [markdown]
+# ## The verdicts
+#
+# First this run's own. If it has one seed, its lines cover the pictures alone, and every verdict is
+# *inconclusive*, however far from 0 it lies.
+
+# %%
+from paragen_lite.metrics.intervals import interval_over_seeds
+
+show_source(interval_over_seeds)
+ours = claims.claims_table(study.tables, material.joined)
+lesson.save(ours, "claims")
+if seeds > 1:
+    lesson.save(by_seed, "claims_by_seed")
+lesson.show(claim_charts.claims_chart(ours, f"The papers' claims ({lesson.label}, seeds: {seeds})"), "claims")
+
+# %% [markdown]
+# And these are the same claims with the three seeds of `make study`:
+
+# %%
+three = lesson.committed("claims", "scenes-study")
+lesson.show(claim_charts.claims_chart(three, "The papers' claims (committed run, drawn scenes, three seeds)"))
+three["verdict"].value_counts()
+
+# %% [markdown]
+# Read a line in two steps. Its colour says whether the *direction* holds. Its distance from the
+# diamond says little here, since the scenes' scores are on another scale than the papers'.
+#
+# When a claim fails, ask which of these it is before you blame the paper:
+#
+# - **The data.** A scene's paragraph is about which thing has which colour and place. One pooled
+#   vector loses that, so scenes favour attention far more than photos do.
+# - **The budget.** Minutes of training reward what learns fast.
+# - **Our changes.** Our critics move only the fatigue, which is a cost for repeats. That is the
+#   topic-transition critic's business, and leaves the sentence critic little to do. The claims
+#   about the critics are tested on *our* recipe.
+# - **The teacher.** Semi + Fully can gain only if Semi's paragraphs are worth learning from. See
+#   their truth in Table 1.
+# - **Chance.** Among 25 intervals of 95%, expect about one to miss.
+#
+# So a small reproduction cannot refute a result on 14,575 real paragraphs. It can show which
+# effects are sturdy enough to turn up elsewhere, and how large a difference must be to mean
+# anything. And *inconclusive* does not mean "no effect": look at how much the interval still
+# allows.
+#
+# ## RTT-GAN Table 3: ask people
+#
+# No score here asks whether a paragraph *convinces*. For that the paper has a vote. Three models go
+# on from the same first sentence, and a judge picks one. We have no judges and ship no votes, but
+# your class can be the judges. The next cell writes a ballot, one HTML file that needs no server,
+# and its key.
+
+# %%
+from paragen_lite.experiments.rtt_table3 import ballot_questions
+from paragen_lite.voting.ballot import make_ballot
+
+page, key = make_ballot(ballot_questions(study.writers, material.regions, study.examples[:12]))
+lesson.hand_out(page, "ballot.html")
+lesson.hand_out(key, "ballot_key.json")
+paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's share of votes (%)")
+
+# %% [markdown]
+# The page is **blind**: it names no model, and each question has its own order. Hand out the page,
+# and keep the key. Each voter saves a small file; put those into a folder, and run
+#
+# ```sh
+# paragen-lite tally figures/scenes/ballot_key.json votes/
+# ```
+#
+# A person's votes share that person's taste, so thirty people do not give 720 independent votes.
+# The tally resamples both voters and pictures, for the reason that we counted both seeds and
+# pictures.
+#
+# ## On real photos
+#
+# Tell-me-more has paragraphs, and so fills the three paragraph tables. Every row that a claim rests
+# on has three seeds. Its Semi rows learned from Flickr8k's captions.
+
+# %%
+real = lesson.committed("claims", "tell-me-more")
+lesson.show(claim_charts.claims_chart(real, "The papers' claims (committed run, Tell-me-more, three seeds)"))
+reach = ((real["high"] - real["low"]) / 2).median()
+print(f"The median interval is ±{reach:.1f}. Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are smaller.")
+
+# %% [markdown]
+# An experiment cannot find an effect that is smaller than its interval. With 100 test photos, that
+# goes for many of the papers' own effects, even if they are real. Work this out *before* you train.
+#
+# ## What to remember
+#
+# - State the claim, change one thing, equalise the budget, and choose on validation data.
+# - An interval over pictures is about one trained model. A claim about a method needs seeds too.
+# - There are three verdicts, and *inconclusive* is an honest one.
+# - A reproduction on other data tests whether an effect is sturdy, and not whether it was real.

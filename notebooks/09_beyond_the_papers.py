@@ -1,0 +1,266 @@
+# ---
+# jupyter:
+#   jupytext:
+#     formats: ipynb,py:percent
+#     notebook_metadata_filter: kernelspec,jupytext,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # 09 · Beyond the papers: a rule and a reward
+#
+# **A year after RTT-GAN, a plainer model scored half as much again. What did it do?**
+#
+# On the Stanford paragraphs, both of our papers reach a CIDEr of about 20. Melas-Kyriazi, Rush and
+# Han (EMNLP 2018) reached 30 with two ideas that are no part of a model at all: forbid repeats, and
+# train on the score itself. We add both to our models, alone and together, and ask what the score
+# does not show. This appendix builds on lessons 03 to 05. Reading takes half an hour, and running
+# under two minutes on scenes, after those lessons.
+
+# %% tags=["parameters"]
+dataset = "scenes"  # or the path of a data set of captions, paragraphs or both
+profile = "lite"
+seeds = 1
+figures = None  # `paragen-lite run` names a folder to save figures and tables in
+corpus = None  # these three are lesson 05's
+captions = None
+init_from = None
+
+# %% tags=["imports"]
+import torch
+
+from paragen_lite.course.exercises import expect
+from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.experiments import beyond
+from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
+from paragen_lite.plots.paragraph_charts import published_scores, reward_curves, score_rows
+from paragen_lite.plots.pictures import checked, gallery, heading
+
+# %%
+lesson = Lesson(dataset, profile, seeds, figures)
+material = Material(lesson.data, profile, corpus, captions, init_from)
+lesson.show(published_scores(paper_numbers("beyond")), "beyond_published", scenes_only=True)
+
+# %% [markdown]
+# These are published figures, and not ours. Notice that the newcomer passes *people* in CIDEr,
+# while its METEOR is below both of our papers'. Keep that in mind as we go.
+#
+# ## The rule: trigram blocking
+#
+# You met it in lesson 04. While the model writes, any word that would finish a run of three words
+# that the paragraph already has gets a logit of $-\infty$. It wraps a decoder's `step`, so it
+# serves every model, and needs no training. For TOMS, whose sentences know nothing of each other,
+# we write them in turn, each blocked by those before it.
+
+# %%
+from paragen_lite.decoding import without_repeated_trigrams
+
+show_source(without_repeated_trigrams)
+
+# %% [markdown]
+# ## The reward: self-critical training
+#
+# So far we trained on the next word, given the true words before it. But a model is judged on whole
+# texts, written from its own words. Why not train on that? Let $r(w)$ be the CIDEr of a text $w$.
+# We want a high *expected* reward when the model draws its words at random:
+#
+# $$J = \sum_w p(w)\, r(w)$$
+#
+# CIDEr has no gradient, and it needs none. Only $p$ depends on the weights, and
+# $\nabla p = p \, \nabla \log p$. So
+#
+# $$\nabla J = \sum_w p(w)\, r(w)\, \nabla \log p(w)$$
+#
+# which is a mean over drawn texts, and a few draws estimate it. This is **REINFORCE**: draw a text,
+# and take an ordinary training step on it, weighted by its reward.
+#
+# But CIDEr is never negative, so *every* drawn text is pushed up, and the good ones only a little
+# more. The cure is to subtract a **baseline** $b$ from each reward. That leaves the mean as it is,
+# since $\sum_w p(w)\, b\, \nabla \log p(w) = b\, \nabla \sum_w p(w) = b \, \nabla 1 = 0$. Here is a
+# model that has three texts to choose from:
+
+# %%
+p, reward = torch.tensor([0.5, 0.3, 0.2]), torch.tensor([1.0, 1.2, 0.7])
+slopes = torch.eye(3) - p  # row w: the gradient of log p(w) with respect to the three logits
+for name, b in (("no baseline", 0.0), ("the likeliest text's reward", reward[0])):
+    estimates = (reward - b)[:, None] * slopes  # one for each text that might be drawn
+    mean = p @ estimates
+    noise = (p @ (estimates - mean).square()).sum().sqrt()
+    print(f"{name:28} mean {mean.numpy().round(2) + 0}, noise {noise:.2f}")
+
+# %% [markdown]
+# The same mean, with a fraction of the noise. **Self-critical** training (Rennie et al., 2017)
+# takes as its baseline the reward of the model's own *greedy* text. A drawn text grows likelier
+# only if it beats what the model would have said anyway.
+#
+# ### Exercise 1 · The self-critical loss (5 minutes)
+#
+# For one picture, you have each drawn text's log-probability and reward, and the greedy text's
+# reward. Return the loss to minimise, as a mean over the drawn texts.
+
+# %% tags=["exercise"]
+def my_loss(log_p: torch.Tensor, rewards: torch.Tensor, greedy_reward: float) -> torch.Tensor:
+    ### BEGIN SOLUTION
+    return -((rewards - greedy_reward) * log_p).mean()
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+answer = my_loss(torch.tensor([-2.0, -6.0]), torch.tensor([1.5, 0.5]), greedy_reward=0.8)
+mistakes = {"We minimise, so the sign is minus.": 0.2, "Subtract the greedy reward.": 3.0, "Take the mean.": -0.4}
+expect(answer, -0.2, "two drawn texts", mistakes)
+
+# %% [markdown]
+# Here is the package's, and where its three inputs come from for a paragraph. The dice choose each
+# word, and also when to stop, so the model can learn the *length* that CIDEr likes.
+
+# %%
+from paragen_lite.experiments.policies import ParagraphPolicy
+from paragen_lite.experiments.self_critical import self_critical_loss
+
+show_source(self_critical_loss, ParagraphPolicy.play)
+
+# %% [markdown]
+# `settings` says whether trigrams are blocked. For the row with **both** ideas, they are blocked in
+# training too, so the model learns to write well *within* the rule.
+#
+# ### Exercise 2 · The probability under a rule (5 minutes)
+#
+# REINFORCE needs the probability with which a word was really drawn. Return the log-probability of
+# `word` when the `blocked` words cannot be chosen.
+
+# %% tags=["exercise"]
+def log_p_under_rule(logits: torch.Tensor, blocked: list[int], word: int) -> torch.Tensor:
+    ### BEGIN SOLUTION
+    return logits.index_fill(0, torch.tensor(blocked), -torch.inf).log_softmax(0)[word]
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+answer = log_p_under_rule(torch.tensor([0.6, 0.3, 0.1]).log(), blocked=[0], word=1)
+mistakes = {"Block before the softmax, so that the other words share what is left.": -1.204}
+expect(answer, -0.288, "a favourite that is blocked", mistakes)
+
+# %% [markdown]
+# ## Training
+#
+# Random draws from an untrained model earn nothing, so self-critical training is always a last
+# stage. Fully goes on from lesson 05, rewarded by its paragraphs. TOMS goes on from lesson 03,
+# rewarded by the captions, one sentence at a time on one of its likeliest topics. These rows so
+# take more steps than their starting points: they show what the stage *adds*. Validation CIDEr
+# picks the epoch, as ever.
+
+# %%
+writers, captioners = beyond.train_beyond(material, lesson.seeds)
+history = beyond.reward_history(writers, captioners)
+lesson.save(history, "beyond_training")
+lesson.show(reward_curves(history, f"Self-critical training ({lesson.label})"), "beyond_training")
+
+# %% [markdown]
+# The loss of REINFORCE tells you nothing, so watch the rewards. The gap between the greedy text and
+# the drawn ones narrows as the model grows surer of itself. The rewards are of training pictures:
+# only the validation line shows whether anything general was learned.
+#
+# ## Alone and together
+#
+# The first row of each model has neither option, whatever its usual setting. Fully is scored on
+# whole paragraphs. TOMS writes five sentences: we score its first, the best guess at a single
+# caption, and what all five cover.
+
+# %%
+test = material.split("test")
+written = beyond.write_beyond(writers, captioners, material, test)
+results = beyond.beyond_table(written, material, "test")
+summary = summary_table(results, beyond.DIFFERENCES)
+lesson.save(long_table(results), "beyond")
+lesson.save(summary, "beyond_intervals")
+shown = ["CIDEr", "METEOR", "CIDEr_first", "IC", "truth", "repetition", "words"]
+lesson.show(score_rows(summary, shown, f"A rule and a reward, test split ({lesson.label})"), "beyond")
+verdict_table(summary, shown).fillna("")
+
+# %% [markdown]
+# Each line of the table is a paired difference from the plain model, with an interval over
+# pictures. Follow one option across the columns. Blocking ends repetition by force: what does it do
+# to truth, when the second red thing may no longer be "on the left"? The reward asks for CIDEr
+# alone: do METEOR and truth come along? And TOMS is rewarded for each sentence by itself, so
+# nothing pays it to keep its five apart: look at IC and repetition.
+#
+# A number cannot show you everything. Read the first test pictures; on scenes, a sentence with a
+# false fact is red.
+
+# %%
+model = "Fully" if writers else "TOMS"
+rows = []
+for number, example in enumerate(test[:2]):
+    lines = []
+    for option in beyond.OPTIONS:
+        lines += [heading(model + option), checked(written[model + option, 0][number], example)]
+    rows.append((example.picture(), lines))
+lesson.show(gallery(rows), "beyond_examples", scenes_only=True)
+
+# %% [markdown]
+# Once you train on a score, it stops being an independent judge. A model that passes people in
+# CIDEr has learned what CIDEr likes, and you need another measure, or lesson 07's ballot, to know
+# what else it has learned.
+#
+# Both are options of `paragen-lite train`: `--block-trigrams` and `--self-critical`. Lesson 07
+# warned against one seed, so here are the three of `make study`:
+
+# %%
+study = lesson.committed("beyond", "scenes-study")
+study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("value", "model", ["metric", "seed"], sort=False).sort_index(axis=1).round(1).fillna("")
+
+# %% [markdown]
+# Trust a change if it has the same sign in every seed's column, and is large beside their spread.
+#
+# ## On real photos
+#
+# Fully on Tell-me-more's paragraphs, and TOMS on Flickr8k's captions, each as the mean of three
+# seeds. Photos have no checker, so truth is unknown here.
+
+# %%
+for name, about in (("tell-me-more", "100 test photos of Tell-me-more"), ("flickr8k", "1,000 test photos of Flickr8k")):
+    real = lesson.committed("beyond_intervals", name)
+    lesson.show(score_rows(real, shown, f"{about} (committed run)"))
+
+# %% [markdown]
+# A reward can teach only what its references hold. Tell-me-more has 338 training paragraphs, one
+# for each photo, and Flickr8k has five captions for each of 6,000.
+#
+# ## What today's models do differently
+#
+# A vision-language model of today, such as LLaVA (Liu et al., 2023), has no topics, no hierarchy
+# and no critic. A pretrained encoder, often of SigLIP's family, turns the picture into a few
+# hundred vectors. A large pretrained language model reads them as if they were words, and writes
+# on. Most of what our two papers had to build, fluent sentences in a sensible order without
+# repeats, comes with that language model. Yet the ideas live on:
+#
+# | in this course | today |
+# |---|---|
+# | NIC feeds the picture in as a first word | the same, with hundreds of such words |
+# | attention over regions and phrases | attention over patches, in every layer |
+# | a topic, or a first sentence, steers the text | the prompt |
+# | Semi learns language from text without pictures | the language model's pre-training |
+# | Semi + Fully learns from a model's own paragraphs | training on captions that a model wrote, after filtering them |
+# | a learned critic scores the text | a reward model, learned from people's votes between texts |
+# | a reward, less a baseline from the model's own texts | reinforcement learning on several drawn answers, each against their mean |
+# | blocking and fatigue | repetition penalties in the decoder |
+#
+# One problem has not gone. A fluent model still names things that are not in the picture, and a
+# score that counts shared words hardly notices. It is now called *hallucination*, and is measured
+# much as our checker does it: take the text apart into facts, and test each.
+#
+# ## What to remember
+#
+# - REINFORCE trains on any score, with or without a gradient. A baseline keeps its mean and cuts
+#   its noise, and the model's own greedy text is a good one.
+# - Try the decoding rule before the new architecture.
+# - A score that you train on no longer judges you. Keep another that you do not train on.

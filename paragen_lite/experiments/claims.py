@@ -1,0 +1,103 @@
+"""The papers' claims, each a difference of two rows, and the verdict that its interval gives."""
+
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import pandas as pd
+
+from paragen_lite.experiments.tables import Results, paper_numbers
+from paragen_lite.metrics.intervals import Score, interval_over_seeds
+
+COLUMNS = ["claim", "paper", "measured", "low", "high", "verdict"]
+
+
+class Claim(NamedTuple):
+    """In the paper's `table`, the row `better` has a higher `metric` than the row `worse`."""
+
+    table: str
+    words: str
+    better: str
+    worse: str
+    metric: str = "CIDEr"
+
+    @property
+    def name(self) -> str:
+        return f"{self.words} ({self.metric})"
+
+    @property
+    def paper(self) -> float:
+        theirs = paper_numbers(self.table).set_index(["model", "metric"])["value"]
+        better, worse = (name.removesuffix(_BEAM) for name in (self.better, self.worse))
+        return theirs[better, self.metric] - theirs[worse, self.metric]
+
+
+_BEAM = " (beam order)"  # consensus adds variety by itself, so it is no test of the topics
+_TOMS, _NIC, _ATT = (name + _BEAM for name in ("TOMS", "NIC", "ATT-FCN"))
+_NO_SENTENCE, _NO_TOPIC = "Semi, no sentence critic", "Semi, no topic-transition critic"
+_FLAT, _POOLED, _CONCAT = "Image-Flat", "Regions-Hierarchical", "Sentence-Concat"
+CLAIMS = [
+    Claim("toms_table1", "Topics cover more than NIC's beam", _TOMS, _NIC, "IC"),
+    Claim("toms_table1", "Topics cover more than ATT-FCN's beam", _TOMS, _ATT, "IC"),
+    Claim("toms_table1", "TOMS's sentences beat NIC's", _TOMS, _NIC),
+    Claim("toms_table1", "TOMS's sentences beat ATT-FCN's", _TOMS, _ATT),
+    Claim("toms_table2", "TOMS's paragraphs beat Sentence-Concat", "TOMS", _CONCAT),
+    Claim("toms_table2", "TOMS's paragraphs beat Regions-Hierarchical", "TOMS", _POOLED),
+    Claim("toms_table2", "TOMS's paragraphs beat RTT-GAN", "TOMS", "RTT-GAN"),
+    Claim("toms_table3", "On a given topic, TOMS beats NIC", "TOMS", "NIC"),
+    Claim("toms_table3", "On a given topic, NIC-MS beats NIC", "NIC-MS", "NIC"),
+    Claim("toms_table3", "On a given topic, TOMS beats NIC-MS", "TOMS", "NIC-MS"),
+    Claim("toms_table3", "On a given topic, the FGU beats gLSTM", "TOMS", "gLSTM"),
+    Claim("toms_table3", "On a given topic, the FGU beats SCN-RNN", "TOMS", "SCN-RNN"),
+    Claim("rtt_table1", "Regions-Hierarchical beats Image-Flat", _POOLED, _FLAT),
+    Claim("rtt_table1", "Fully beats Image-Flat", "Fully", _FLAT),
+    Claim("rtt_table1", "Fully beats Regions-Hierarchical", "Fully", _POOLED),
+    Claim("rtt_table1", "The critics help Fully", "Fully", "Fully, no critics"),
+    Claim("rtt_table1", "Semi's paragraphs help Fully", "Semi + Fully", "Fully"),
+    Claim("rtt_table1", "Semi beats Sentence-Concat", "Semi", _CONCAT),
+    Claim("rtt_table1", "The critics help Semi", "Semi", "Semi, no critics"),
+    Claim("rtt_table1", "The sentence critic helps Semi", "Semi", _NO_SENTENCE),
+    Claim("rtt_table1", "The topic-transition critic helps Semi", "Semi", _NO_TOPIC),
+    Claim("rtt_table1", "The sentence critic matters more than the other", _NO_TOPIC, _NO_SENTENCE),
+    Claim("rtt_table2", "Phrase attention helps", "Fully", "Fully, no phrase attention"),
+    Claim("rtt_table2", "The two attentions help", "Fully", "Fully, no attention"),
+    Claim("rtt_table2", "Five times the regions help", "Fully, 50 regions", "Fully, 10 regions"),
+]  # fmt: skip
+
+
+def verdict(low: float, high: float, seeds: int) -> str:
+    """One seed says nothing of how much another would differ."""
+    if seeds > 1 and low > 0:
+        return "reproduced"
+    return "contradicted" if seeds > 1 and high < 0 else "inconclusive"
+
+
+def claims_table(tables: Mapping[str, Results], joined: bool = False) -> pd.DataFrame:
+    """A row for each claim that these results can test. `joined`: the paragraphs are captions."""
+    rows = []
+    for claim, gaps in _gaps(tables):
+        name = claim.name + ", joined captions" * (joined and claim.table == "rtt_table1")
+        measured, low, high = (100 * value for value in interval_over_seeds(list(gaps.values())))
+        rows.append((name, claim.paper, measured, low, high, verdict(low, high, len(gaps))))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def claims_by_seed(tables: Mapping[str, Results]) -> pd.DataFrame:
+    """What each seed alone would report, with an interval over the pictures only."""
+    rows = [
+        (claim.name, seed, *(100 * value for value in (gap.value, *gap.interval())))
+        for claim, gaps in _gaps(tables)
+        for seed, gap in gaps.items()
+    ]
+    return pd.DataFrame(rows, columns=["claim", "seed", "measured", "low", "high"])
+
+
+def _gaps(tables: Mapping[str, Results]) -> Iterator[tuple[Claim, dict[int, Score]]]:
+    for claim in CLAIMS:
+        results = tables.get(claim.table, {})
+        gaps = {
+            seed: scores[claim.metric] - results[claim.worse, seed][claim.metric]
+            for (name, seed), scores in results.items()
+            if name == claim.better and (claim.worse, seed) in results
+        }
+        if gaps:
+            yield claim, gaps

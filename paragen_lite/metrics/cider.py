@@ -1,0 +1,74 @@
+"""CIDEr inside a training loop: without Java, and with the rarity of n-grams counted once.
+
+pycocoevalcap counts it anew in each call, which is slow, and makes a reward depend on its batch.
+The scores that we report are still its own.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from statistics import fmean
+
+from paragen_lite.data.text import split_words
+from paragen_lite.metrics.overlap import References
+
+CIDER_SIGMA = 6.0  # of the length penalty, in words
+_ORDERS = range(1, 5)
+_PICTURES_KEPT = 512  # with their references' vectors: all that a validation has
+Gram = tuple[str, ...]
+Vector = tuple[dict[Gram, float], float]  # each n-gram's weight, and the norm
+
+
+def _grams(words: Sequence[str], order: int) -> Counter[Gram]:
+    return Counter(zip(*(words[at:] for at in range(order)), strict=False))
+
+
+class Cider:
+    def __init__(self, references: References) -> None:
+        self._references = [[split_words(text) for text in texts] for texts in references]
+        self._pictures: Counter[Gram] = Counter()  # whose references have each n-gram
+        for texts in self._references:
+            self._pictures.update({g for words in texts for n in _ORDERS for g in _grams(words, n)})
+        self._wanted = lru_cache(_PICTURES_KEPT)(self._reference_vectors)
+
+    def __call__(self, picture: int, words: Sequence[str]) -> float:
+        """CIDEr-D of a text against that picture's references."""
+        said, scores = self._vectors(words), []
+        for length, wanted in self._wanted(picture):
+            gap = max(len(words), 1) - max(length, 1)  # pycocoevalcap measures length in bigrams
+            penalty = math.exp(-(gap**2) / (2 * CIDER_SIGMA**2))
+            scores.append(10 * penalty * fmean(map(_clipped_cosine, said, wanted)))
+        return fmean(scores)
+
+    def _reference_vectors(self, picture: int) -> list[tuple[int, list[Vector]]]:
+        return [(len(words), self._vectors(words)) for words in self._references[picture]]
+
+    def _vectors(self, words: Sequence[str]) -> list[Vector]:
+        vectors, everywhere = [], len(self._references)
+        for order in _ORDERS:
+            weights = {
+                gram: count * math.log(everywhere / self._pictures.get(gram, 1))
+                for gram, count in _grams(words, order).items()
+            }
+            vectors.append((weights, math.hypot(*weights.values())))
+        return vectors
+
+
+def _clipped_cosine(said: Vector, wanted: Vector) -> float:
+    (ours, our_norm), (theirs, their_norm) = said, wanted
+    shared = sum(min(ours[gram], theirs[gram]) * theirs[gram] for gram in ours if gram in theirs)
+    return shared and shared / (our_norm * their_norm)
+
+
+_cider_of = lru_cache(maxsize=1)(Cider)
+
+
+def quick_cider(candidates: Sequence[str], references: References) -> float:
+    cider = _cider_of(tuple(map(tuple, references)))
+    return fmean(cider(picture, split_words(text)) for picture, text in enumerate(candidates))
+
+
+def cider_of_runs(written: Sequence[Sequence[str]], references: References) -> float:
+    """The pictures' k-th sentences are one run. The mean of the runs' `quick_cider`."""
+    return fmean(quick_cider(run, references) for run in zip(*written, strict=True))

@@ -1,0 +1,128 @@
+"""The tally: each model's share of the votes, with an interval over voters and pictures."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paragen_lite.data.files import entry_field, read_json
+from paragen_lite.errors import UserError
+from paragen_lite.voting.ballot import FORMAT_VERSION
+
+_SAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class _Key:
+    ballot: str
+    models: list[str]
+    pictures: int
+    picture_of: dict[str, int]  # by the question's number, as a votes file has it
+    credit: dict[tuple[str, int], np.ndarray]  # of a question's option, for each model
+
+
+def tally(key: str | Path, votes: str | Path | Sequence[str | Path]) -> dict[str, Any]:
+    """Count the files, or folders of files, that a ballot saved. Shares are in percent.
+
+    A voter's last file counts. A file that cannot be counted is listed under "skipped".
+    """
+    known, skipped = _read_key(Path(key)), []
+    voters: dict[str, tuple[str, np.ndarray]] = {}
+    for path in _files([votes] if isinstance(votes, str | Path) else votes, Path(key)):
+        try:
+            voter, saved, credit = _read_votes(path, known)
+        except UserError as error:
+            skipped.append(str(error))
+            continue
+        if voter not in voters or saved > voters[voter][0]:
+            voters[voter] = saved, credit
+    if not voters:
+        hint = "Name the votes-*.json files that the ballot saved, or their folder."
+        raise UserError("\n".join([*skipped, f"There are no votes to count. {hint}"]))
+    credits = np.stack([voters[voter][1] for voter in sorted(voters)])
+    shares = 100 * credits.sum((0, 1)) / credits.sum()
+    rows = zip(known.models, shares.tolist(), _intervals(credits), strict=True)
+    return {
+        "voters": len(voters),
+        "votes": round(credits.sum()),
+        "models": [
+            {"model": m, "share": s, "low": low, "high": high} for m, s, (low, high) in rows
+        ],
+        "skipped": skipped,
+    }
+
+
+def _intervals(credits: np.ndarray) -> list[Any]:
+    """Votes are not independent: a person has tastes, and a picture is easy or hard.
+
+    So voters and pictures are both drawn again. With only one of either there is no interval.
+    """
+    credits = credits[:, credits.any((0, 2))]
+    if min(credits.shape[:2]) < 2:
+        return [(None, None)] * credits.shape[2]
+    dice = np.random.default_rng(0)
+    voters, pictures = (dice.multinomial(n, [1 / n] * n, _SAMPLES) for n in credits.shape[:2])
+    totals = np.einsum("sv,vpm,sp->sm", voters, credits, pictures, optimize=True)
+    totals = totals[totals.any(1)]
+    return np.quantile(100 * totals / totals.sum(1, keepdims=True), [0.025, 0.975], 0).T.tolist()
+
+
+def _files(named: Sequence[str | Path], key: Path) -> Iterator[Path]:
+    for path in map(Path, named):
+        inside = (p for p in sorted(path.rglob("*")) if p.suffix.lower() == ".json")
+        # A Mac's zip files hold a hidden twin of each file.
+        found = [p for p in inside if not p.name.startswith(".")] if path.is_dir() else [path]
+        yield from (file for file in found if file.resolve() != key.resolve())
+
+
+def _stored(path: Path, field: str, kind: str) -> dict[str, Any]:
+    stored = read_json(path)
+    if not isinstance(stored, dict) or field not in stored:
+        raise UserError(f"{path} is not {kind}.")
+    if entry_field(stored, "format", int, str(path)) > FORMAT_VERSION:
+        raise UserError(f"{path} was written by a newer paragen-lite. Upgrade it.")
+    return stored
+
+
+def _read_key(path: Path) -> _Key:
+    stored = _stored(path, "questions", "a ballot's key. Name ballot_key.json first")
+    pictures: dict[str, int] = {}
+    picture_of, credit = {}, {}
+    try:
+        models = list(stored["models"])
+        for number, question in enumerate(stored["questions"], 1):
+            picture_of[str(number)] = pictures.setdefault(question["picture"], len(pictures))
+            for choice, authors in enumerate(question["options"], 1):
+                own = np.eye(len(models))[[models.index(model) for model in authors]]
+                if authors:
+                    credit[str(number), choice] = own.sum(0) / own.sum()
+        return _Key(stored["ballot"], models, len(pictures), picture_of, credit)
+    except (KeyError, TypeError, ValueError) as error:
+        raise UserError(f"{path} is damaged ({error!r}). Take it from lesson 07 again.") from error
+
+
+def _read_votes(path: Path, key: _Key) -> tuple[str, str, np.ndarray]:
+    """The voter, the time of saving, and each model's votes on each picture."""
+    stored, where = _stored(path, "choices", "a file of votes. Leave it out"), str(path)
+    if entry_field(stored, "ballot", str, where) != key.ballot:
+        raise UserError(f"{path} is of another ballot. Count it with that ballot's key.")
+    choices, credit = (
+        entry_field(stored, "choices", dict, where),
+        np.zeros((key.pictures, len(key.models))),
+    )
+    if not choices:
+        raise UserError(f"{path} holds no vote. Leave it out.")
+    for number in choices:
+        choice = entry_field(choices, number, int, where)
+        if (number, choice) not in key.credit:
+            raise UserError(
+                f"{path}: the ballot has no option {choice} in a question {number}. Save it again."
+            )
+        credit[key.picture_of[number]] += key.credit[number, choice]
+    return (
+        entry_field(stored, "voter", str, where),
+        entry_field(stored, "saved", str, where),
+        credit,
+    )
