@@ -240,7 +240,7 @@ from paragen_lite.experiments.rtt_variants import trained_writers
 semi = ["Semi, no critics", "Semi, paper's recipe", "Semi"]
 if lesson.data.drawn:
     semi.insert(1, "Semi, paper's recipe, no fatigue")
-writers = trained_writers(material, [*semi, "Fully, no critics", "Fully"], lesson.seeds)
+writers = trained_writers(material, [*semi, "Fully, no critics", "Fully", "Semi + Fully"], lesson.seeds)
 history = history_table(writers)
 figure = charts.contest_curves(history[history["model"].isin(semi)], f"Semi ({lesson.label})")
 lesson.show(figure, "rtt_contest")
@@ -350,7 +350,7 @@ for sentences, scores in zip((told, again), critic.step_scores(steps).tolist(), 
 #
 # **Fully** is lesson 04's last model, with the critics in its last stage. Its Eq. 3 sees whole
 # paragraphs, so the critics have much less to add. **Semi + Fully** lets Semi write paragraphs for
-# the captioned pictures, and trains on those beside the real pairs. It can gain only if they are
+# the captioned pictures, and trains on those beside the real pairs, for as many steps as Fully. It can gain only if they are
 # good enough to learn from.
 #
 # We score all on the test split, beside lesson 04's simple baselines and a sterner rival for Semi.
@@ -362,7 +362,6 @@ for sentences, scores in zip((told, again), critic.step_scores(steps).tolist(), 
 from paragen_lite.experiments.rtt_baselines import simple_baselines
 from paragen_lite.experiments.rtt_scores import DIFFERENCES, sentence_scores, whole_scores, write_all
 
-writers |= trained_writers(material, ["Semi + Fully"], lesson.seeds)
 lesson.save(history_table(writers), "rtt_training", tiny=True)
 written = write_all(writers, regions, test)
 results = whole_scores(simple_baselines(material, test) | written, test, lesson.data.drawn)

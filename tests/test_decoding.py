@@ -3,6 +3,7 @@ from itertools import product
 import pytest
 import torch
 
+from paragen_lite import decoding
 from paragen_lite.data.vocabulary import END, PAD, START, UNKNOWN
 from paragen_lite.decoding import (
     BeamSettings,
@@ -104,3 +105,10 @@ def test_after_a_full_stop_every_word_is_allowed_again():
         logits, state = careful(torch.tensor([word]), state)
         banned.append(logits[0].isinf().nonzero()[:, 0].tolist())
     assert banned == [[4], [4, 5], []]
+
+
+def test_the_probabilities_of_all_that_can_be_drawn_sum_to_one():
+    every = [[*own, END, PAD][:3] for n in (1, 2) for own in product(WORDS, repeat=n)]
+    decoder = without_repeats(step, (torch.zeros(len(every), 7),), torch.arange(7) != 5)
+    chances = decoding.log_probability(*decoder, torch.tensor(every), max_words=2).exp()
+    assert chances.sum().item() == pytest.approx(1) and chances[every.index([5, 5, END])] == 0

@@ -5,11 +5,15 @@ import shlex
 import shutil
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from joblib import cpu_count
+
 from paragen_lite.cache import FRESH_VARIABLE, atomic
+from paragen_lite.course.ahead import TRAINING, training_ahead
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
 from paragen_lite.course.manifest import describe_run, record_lesson
 from paragen_lite.course.places import BESIDE_NOTEBOOK, choose_destination, find_lessons
@@ -70,7 +74,13 @@ def run(
     # The kernels and their workers inherit the environment.
     told = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
     told[FRESH_VARIABLE] = str(time.time()) if fresh else None
-    with patch.dict(os.environ, {name: value for name, value in told.items() if value}):
+    later = [source.name[:2] for source in sources[1:] if source.name[:2] in TRAINING]
+    idle_core = data.drawn and profile == "lite" and hardware.device.type == "cpu"
+    idle_core &= cpu_count() > 1
+    with (
+        patch.dict(os.environ, {name: value for name, value in told.items() if value}),
+        training_ahead(later, profile, seeds, inputs) if later and idle_core else nullcontext(),
+    ):
         for source in sources:
             started = time.monotonic()
             with TemporaryDirectory() as scratch:

@@ -47,7 +47,7 @@ _SCENES = Profile(
     lstm=LstmSettings(embed=96, hidden=128, layers=1, input_dropout=0.1, output_dropout=0.1),
     toms=TomsSettings(gate=128, context=128),
     # One thread: layers this narrow gain little from a second, so runs go side by side instead.
-    training=TrainSettings(12, batch_size=64, learning_rate=6e-3, weight_decay=0.05, threads=1),
+    training=TrainSettings(8, batch_size=64, learning_rate=6e-3, weight_decay=0.05, threads=1),
     writing=WritingSettings(
         BeamSettings(width=10, length_power=0.7, max_words=20),
         repeat_words=False,
@@ -64,6 +64,7 @@ _PHOTOS = replace(
     ),
     toms=TomsSettings(gate=256, context=256),
     training=TrainSettings(8, batch_size=64, learning_rate=3e-3, weight_decay=0.1, threads=1),
+    self_critical=replace(_SCENES.self_critical, learning_rate=1e-4),
 )
 _SMOKE = Profile(
     encoder=EncoderRecipe(40, TrainSettings(1, batch_size=12, learning_rate=1e-2)),

@@ -23,10 +23,10 @@ TYPICAL, NEAREST = "Typical paragraph", "Nearest photo's paragraph"
 TEMPLATE = "Template"
 _FRAMES = (
     "this is a picture of {}",
-    "there is {} in the picture",
-    "there is also {} near the {}",
-    "you can see {} in the background",
-    "next to the {1} there is {0}",
+    "we see {} in the picture",
+    "you can see {} near the {}",
+    "the background has {}",
+    "next to the {1} we see {0}",
     "the picture also shows {}",
 )
 _CANDIDATES = 2000

@@ -3,15 +3,17 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache
 from itertools import product
 
 from paragen_lite import decoding, rtt_gan, training
 from paragen_lite.cache import digest
 from paragen_lite.data import batches, text, vocabulary
 from paragen_lite.data.batches import MAX_SENTENCES
+from paragen_lite.data.records import Example
 from paragen_lite.data.vocabulary import MARKERS, Vocabulary
 from paragen_lite.experiments import rtt_contest, rtt_training
+from paragen_lite.experiments.remembered import remembered
 from paragen_lite.experiments.rtt_material import Material, as_captions
 from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE
 from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
@@ -79,13 +81,14 @@ def train_rows(
 ) -> Writers:
     """These names and seeds. The runs `beside` them are finished too, on the same cores."""
     threads = material.settings.contest.threads
-    learners = [row for row in rows if VARIANTS[row[0]].setting == "semi+fully"]
-    first = [row for row in rows if row not in learners] + [("Semi", seed) for _, seed in learners]
-    planned = _plan(material, first, {}, place)
-    finish([*beside, *planned.chains.values()], threads, place)
-    writers = planned.trained(threads, place)
-    by_semi = {seed: _written(material, writers["Semi", seed], place) for _, seed in learners}
-    writers |= _plan(material, learners, by_semi, place).trained(threads, place)
+    teachers = [("Semi", seed) for name, seed in rows if VARIANTS[name].setting == "semi+fully"]
+    # Semi + Fully waits for what Semi writes. Fully's rows keep a core busy meanwhile.
+    early = [row for row in rows if teachers and VARIANTS[row[0]].setting == "fully"]
+    writers = _plan(material, early + teachers, {}, place).trained(threads, place)
+    by_semi = {seed: _written(material, writers[name, seed], place) for name, seed in teachers}
+    late = _plan(material, [row for row in rows if row not in writers], by_semi, place)
+    finish([*beside, *late.chains.values()], threads, place)
+    writers |= late.trained(threads, place)
     return {row: writers[row] for row in rows}
 
 
@@ -193,8 +196,13 @@ def _semi(material: Material, variant: Variant, seed: int) -> list[Stage]:
 def _written(material: Material, semi: ParagraphWriter, place: Place) -> list[Pair]:
     """Semi's paragraphs for the captioned pictures."""
     pictures = material.captioned_pictures[: material.settings.semi_paragraphs]
+
+    def write(share: Sequence[Example]) -> list[list[str]]:
+        asked = material.captioned.keys(share)
+        return remembered({0: semi}, lambda _: semi.write(material.captioned, share), asked)[0]
+
     semi.model.to(place.hardware.device)
-    written = place.hardware.team.divide(partial(semi.write, material.captioned), pictures)
+    written = place.hardware.team.divide(write, pictures)
     semi.model.cpu()
     # Semi always writes six sentences, which says nothing about when to stop.
     keys = material.captioned.keys(pictures)

@@ -20,6 +20,7 @@ from paragen_lite.errors import UserError
 
 # METEOR prints numbers in the user's locale, but reads them only with a decimal point.
 _JAVA = ["java", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8"]
+_JAVA += ["-XX:+UseSerialGC"]  # half the memory of the default collector, and no slower
 _TOKENIZER_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
 _METEOR_JAR = Path(meteor.__file__).with_name(meteor.METEOR_JAR)
 
@@ -74,7 +75,7 @@ def tokenize(texts: tuple[str, ...]) -> list[str]:
 
 @cache
 def _meteor() -> "subprocess.Popen[str]":
-    """Started once: it takes ten seconds and over a gigabyte."""
+    """Started once: it takes ten seconds and 600 MB."""
     process = subprocess.Popen(
         [*_JAVA, "-Xmx2G", "-jar", str(_METEOR_JAR), "-", "-", "-stdio", "-l", "en", "-norm"],
         stdin=subprocess.PIPE,
@@ -112,9 +113,3 @@ def meteor_counts(candidate: str, references: tuple[str, ...]) -> np.ndarray:
     if counts[-3] == 1 and (counts[:2] == counts[-2:]).all():
         counts[-3] = 0
     return counts
-
-
-def meteor_of_totals(totals: np.ndarray) -> np.ndarray:
-    """The score for each row of summed counts."""
-    rows = [" ".join(map(str, row)) for row in totals.tolist()]
-    return np.nan_to_num(_ask_meteor(["EVAL", *rows], lines=len(rows) + 1)[:-1, 0])

@@ -1,7 +1,7 @@
 """BLEU, METEOR, ROUGE-L and CIDEr, by pycocoevalcap's scorers and on its scale.
 
 BLEU and METEOR are not means over pictures: they add up counts first. So a bootstrap sample's
-counts are summed here, and handed back to the scorer as if they were one long sentence's.
+counts, which the scorers find, are summed here, and `totals` makes a score of them.
 """
 
 import sys
@@ -11,15 +11,15 @@ from importlib.metadata import version
 from itertools import islice
 
 import numpy as np
-from pycocoevalcap.bleu.bleu_scorer import BleuScorer, cook_refs, cook_test
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 from safetensors.numpy import load_file, save_file
 
 from paragen_lite.cache import cached, digest
 from paragen_lite.data import text
-from paragen_lite.metrics import java
-from paragen_lite.metrics.intervals import Counts, Score, mean_score
+from paragen_lite.metrics import java, totals
+from paragen_lite.metrics.intervals import Score, mean_score
 
 References = Sequence[Sequence[str]]  # for each picture, what people wrote
 _COUNTS = "counts.safetensors"
@@ -38,9 +38,13 @@ def overlap_scores(
         folder = cached("scores", key, lambda folder: save_file(count(), folder / _COUNTS))
     found = load_file(folder / _COUNTS) if keep else count()
     pictures = len(candidates)
-    scores = {f"Bleu_{n}": Score(pictures, partial(_bleu, found["bleu"], n)) for n in (1, 2, 3, 4)}
+
+    def bleu(order: int) -> Score:
+        return Score(pictures, lambda counts: totals.bleu(counts @ found["bleu"], order))
+
+    scores = {f"Bleu_{order}": bleu(order) for order in (1, 2, 3, 4)}
     if "meteor" in found:
-        scores["METEOR"] = Score(pictures, lambda c: java.meteor_of_totals(c @ found["meteor"]))
+        scores["METEOR"] = Score(pictures, lambda counts: totals.meteor(counts @ found["meteor"]))
     return scores | {"ROUGE_L": mean_score(found["rouge"]), "CIDEr": mean_score(found["cider"])}
 
 
@@ -68,12 +72,3 @@ def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.
 def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:
     counts = cook_test(candidate, cook_refs(references), eff="closest")
     return [counts["testlen"], counts["reflen"], *counts["guess"], *counts["correct"]]
-
-
-def _bleu(per_picture: np.ndarray, order: int, counts: Counts) -> np.ndarray:
-    scorer = BleuScorer()
-    scorer.ctest = [
-        {"testlen": row[0], "reflen": row[1:2], "guess": row[2:6], "correct": row[6:]}
-        for row in (counts @ per_picture).tolist()
-    ]
-    return np.array(scorer.compute_score(option="closest")[1][order - 1])

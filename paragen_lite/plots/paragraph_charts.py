@@ -24,6 +24,7 @@ def score_rows(
     if paper is not None:
         named = pd.DataFrame({"row": list(places)})
         theirs = named.assign(model=named["row"].str.split(" (", regex=False).str[0]).merge(paper)
+        theirs = theirs.drop_duplicates(["model", "metric"])  # once, beside the model's first row
         theirs = theirs.assign(model=theirs["row"], high=theirs["value"])
         source = f"the paper's, {paper['dataset'].iloc[0]}"
         panels += [
@@ -48,8 +49,8 @@ def score_rows(
         ax.grid(visible=False)
     axes[0].set_yticks(range(len(places)), list(places))
     axes[0].invert_yaxis()
-    note = "score × 100, but words as counted; lines are 95% intervals over pictures"
-    figure.supxlabel(note, size=9)
+    scale = "score × 100" + ", but words as counted" * ("words" in metrics)
+    figure.supxlabel(f"{scale}; lines are 95% intervals over pictures", size=9)
     figure.suptitle(title)
     return figure
 

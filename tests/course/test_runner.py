@@ -123,3 +123,18 @@ def test_a_corpus_reaches_the_lessons_that_take_one_and_spares_the_committed_res
     assert manifest["command"].endswith("--corpus PATH/rooms.txt") and manifest["inputs"]["corpus"]
     with pytest.raises(UserError, match="gone.txt cannot be read"):
         run(corpus=tmp_path / "gone.txt")
+
+
+def test_a_hand_out_with_photos_goes_beside_the_notebook_and_not_into_figures(
+    course, tmp_path, photos
+):
+    paths = photos(*(f"own/{n}.jpg" for n in range(3)))
+    rows = [f"{p.name},a dog,{s}" for p, s in zip(paths, ("train", "val", "test"), strict=True)]
+    (tmp_path / "own/pets.csv").write_text("\n".join(["image,caption,split", *rows]))
+    course(
+        "from paragen_lite.course.lesson import Lesson\n"
+        "Lesson(dataset, profile, seeds, figures).hand_out('a photo', 'ballot.html')"
+    )
+    (written,) = run(dataset=tmp_path / "own/pets.csv")
+    assert list(tmp_path.rglob("ballot.html")) == [written.with_name("ballot.html")]
+    assert written.is_relative_to(tmp_path / "runs")

@@ -58,11 +58,11 @@ def test_a_damaged_or_newer_checkpoint_is_refused_by_name(tmp_path):
 
 def test_runs_side_by_side_give_the_bits_of_a_run_alone(regions, tmp_path, monkeypatch):
     profile = choose_profile("smoke", regions.dataset)
-    together = trained_captioners(regions, profile, ["toms"], [5, 6])
+    together = trained_captioners(regions, profile, ["TOMS"], [5, 6])
     monkeypatch.setenv(CACHE_VARIABLE, str(tmp_path))
-    alone = trained_captioners(regions, profile, ["toms"], [6])["toms", 6].model.state_dict()
-    torch.testing.assert_close(together["toms", 6].model.state_dict(), alone, rtol=0, atol=0)
-    assert not torch.equal(together["toms", 5].model.classifier.weight, alone["classifier.weight"])
+    alone = trained_captioners(regions, profile, ["TOMS"], [6])["TOMS", 6].model.state_dict()
+    torch.testing.assert_close(together["TOMS", 6].model.state_dict(), alone, rtol=0, atol=0)
+    assert not torch.equal(together["TOMS", 5].model.classifier.weight, alone["classifier.weight"])
 
 
 def test_only_a_setting_that_matters_trains_again(regions, empty_cache, monkeypatch):
@@ -76,7 +76,7 @@ def test_only_a_setting_that_matters_trains_again(regions, empty_cache, monkeypa
         (replace(profile, training=replace(profile.training, epochs=1)), 3),
     ]
     for variant, count in variants:
-        captioner = trained_captioners(regions, variant, ["toms"], [0])["toms", 0]
+        captioner = trained_captioners(regions, variant, ["TOMS"], [0])["TOMS", 0]
         assert (len(trainings), captioner.writing) == (count, variant.writing)
 
 

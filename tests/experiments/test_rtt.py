@@ -46,7 +46,7 @@ def stages(writer):
     [
         (None, {"paragraphs": 48, "Fully": 48}),
         ("SEMI", {"captions": 240, "Semi": 240}),
-        ("Semi + Fully", {"paragraphs": 48, "enlarged pairs": 56, "Semi + Fully": 56}),
+        ("Semi + Fully", {"paragraphs": 56, "Semi + Fully": 56}),
     ],
 )
 def test_each_setting_trains_and_writes_the_same_when_opened(tmp_path, material, setting, expected):

@@ -30,10 +30,15 @@ def test_published_scores_are_reproduced(real_data, java, system):
 
 
 def test_a_bootstrap_sample_scores_as_pycocoevalcap_scores_those_pictures(java):
-    rows = [0, 1, 1, 1, 2, 2]  # picture 1 matches whole, which METEOR's total treats apart
-    references = {at: REFERENCES[row] for at, row in enumerate(rows)}
-    results = {at: [CANDIDATES[row]] for at, row in enumerate(rows)}
-    scores = overlap_scores(CANDIDATES, REFERENCES)
+    # Picture 1 matches whole, which METEOR's total treats apart. Picture 3 matches by stem, by
+    # synonym and by paraphrase.
+    said = [*CANDIDATES, "two kids are running near a big automobile as well as a man"]
+    wanted = [*REFERENCES, ["children run close to a large car and a guy"]]
+    assert programs.meteor_counts(said[3], tuple(wanted[3]))[4:20].reshape(4, 4).any(1).all()
+    rows = [0, 1, 1, 1, 2, 2, 3]
+    references = {at: wanted[row] for at, row in enumerate(rows)}
+    results = {at: [said[row]] for at, row in enumerate(rows)}
+    scores = overlap_scores(said, wanted)
     ours = {name: result.on_samples(np.bincount(rows)[None])[0] for name, result in scores.items()}
     assert [ours[f"Bleu_{n}"] for n in (1, 2, 3, 4)] == pytest.approx(
         Bleu().compute_score(references, results, 0)[0]
@@ -48,6 +53,15 @@ def test_a_stray_separator_shifts_no_caption(gap):
     candidates = [CANDIDATES[0].replace(" ", gap), *CANDIDATES[1:]]
     references = [[text.replace(" ", gap) for text in REFERENCES[0]], *REFERENCES[1:]]
     assert values(candidates, references) == values(CANDIDATES, REFERENCES)
+
+
+def test_kept_counts_give_the_same_scores_and_only_for_the_same_texts(empty_cache):
+    for candidates, references in [(CANDIDATES, REFERENCES)] * 2 + [(CANDIDATES, REFERENCES[::-1])]:
+        kept = overlap_scores(candidates, references, keep=True)
+        assert {name: result.value for name, result in kept.items()} == values(
+            candidates, references
+        )
+    assert len([*empty_cache.glob("scores/*/counts.safetensors")]) == 2
 
 
 def test_case_and_full_stops_earn_nothing():

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 import torch
@@ -21,7 +22,14 @@ TOPICS = [{"runs": 0.5, "flies": 0.3}, {"brown": 0.4, "red": 0.4}, {"wet": 0.9, 
 LSTM = LstmSettings(embed=12, hidden=16, layers=2, input_dropout=0, output_dropout=0)
 NIC = Blueprint(5, VOCABULARY, LSTM)
 TOMS = Blueprint(5, VOCABULARY, LSTM, TomsSettings(gate=14, context=18), TOPICS)
-both = pytest.mark.parametrize("blueprint", [NIC, TOMS], ids=["nic", "toms"])
+MODELS = {
+    "NIC": NIC,
+    "ATT-FCN": replace(NIC, baseline="ATT-FCN"),
+    **{name: replace(TOMS, baseline=name) for name in ("NIC-MS", "gLSTM", "SCN-RNN")},
+    "TOMS": TOMS,
+    "TOMS, sum": replace(TOMS, toms=replace(TOMS.toms, product=False)),
+}
+each_model = pytest.mark.parametrize("blueprint", MODELS.values(), ids=MODELS)
 
 FEATURES = torch.eye(5)[[0, 0, 1, 1]] * 3  # two pictures, with two sentences each
 PADDED = pad_sentences([VOCABULARY.encode(sentence) for sentence in SENTENCES])
@@ -29,7 +37,7 @@ LABELS = torch.tensor([0, 1, 0, 1])
 
 
 def losses(model, rows=slice(None), padded=PADDED):
-    shares = [F.one_hot(LABELS[rows], 3).float()] if hasattr(model, "fusion") else []
+    shares = [F.one_hot(LABELS[rows], 3).float()] if hasattr(model, "classifier") else []
     return model.losses(FEATURES[rows], padded[rows], *shares)
 
 
@@ -70,7 +78,7 @@ def test_the_classifier_starts_at_the_prior():
     assert TOMS.build().classifier.bias.sigmoid().tolist() == pytest.approx([1 / 3] * 3)
 
 
-@both
+@each_model
 def test_padding_changes_nothing_and_a_batch_is_the_mean_of_its_sentences(blueprint):
     model = blueprint.build()
     together = losses(model, padded=F.pad(PADDED, (0, 3)))
@@ -79,7 +87,7 @@ def test_padding_changes_nothing_and_a_batch_is_the_mean_of_its_sentences(bluepr
         torch.testing.assert_close(value, sum(one[term] for one in alone) / 4)
 
 
-@both
+@each_model
 def test_writing_step_by_step_uses_the_probabilities_that_were_trained(blueprint):
     model, sentence = blueprint.build().eval(), PADDED[1]
     state = model.start(FEATURES[[1]], *([LABELS[[1]]] if blueprint.toms else []))
@@ -90,7 +98,7 @@ def test_writing_step_by_step_uses_the_probabilities_that_were_trained(blueprint
     torch.testing.assert_close(total, losses(model, [1])["sentence"])
 
 
-@both
+@each_model
 def test_a_model_overfits_one_batch(blueprint):
     model = blueprint.build()
     optimiser = torch.optim.Adam(model.parameters(), 0.02)
@@ -126,7 +134,7 @@ def test_the_losses_are_those_of_the_papers_equations_written_out():
     )
 
 
-@both
+@each_model
 def test_a_pictures_sentences_do_not_depend_on_the_others_in_its_batch(blueprint):
     writing = WritingSettings(BeamSettings(4, max_words=5), False, ConsensusSettings(samples=6))
     captioner, features = (

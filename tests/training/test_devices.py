@@ -17,6 +17,7 @@ from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import ParagraphModel
 from paragen_lite.toms.captioner import Captioner
 from paragen_lite.toms.inference import WritingSettings
+from paragen_lite.toms.steered import STEERING
 from paragen_lite.training.checkpoints import read_checkpoint, save_checkpoint
 from paragen_lite.training.feeding import feed
 from paragen_lite.training.hardware import Hardware, choose_hardware
@@ -26,21 +27,25 @@ from paragen_lite.training.progress import Progress
 from paragen_lite.training.settings import TrainSettings
 
 SETTINGS = TrainSettings(2, 4, 1e-3)
-each_model = pytest.mark.parametrize("name", ["toms", "flat", "gan"])
+SENTENCE_MODELS = ["toms", "ATT-FCN", *STEERING]
+each_model = pytest.mark.parametrize("name", [*SENTENCE_MODELS, "flat", "gan"])
 
 
 def job(name):
     """An untrained model, its objective, a batch, and a way to write."""
-    case = CASES["toms_train" if name == "toms" else "rtt_adversarial"]("smoke")
+    case = CASES["toms_train" if name in SENTENCE_MODELS else "rtt_adversarial"]("smoke")
     (batch,), beam = case.data(1, 4, alike=False), BeamSettings(2, max_words=4)
-    if name == "toms":
-        writing = WritingSettings(beam, False, ConsensusSettings(samples=3))
+    if name in SENTENCE_MODELS:
+        blueprint = replace(case.blueprint, baseline=None if name == "toms" else name)
+        if name == "ATT-FCN":
+            blueprint, batch = replace(blueprint, toms=None), batch[:2]
+        writing = WritingSettings(beam, False, ConsensusSettings(samples=3), block_trigrams=True)
         objective = Objective(name, lambda model, batch: model.losses(*batch))
         return (
-            case.model(),
+            blueprint.build(),
             objective,
             batch,
-            lambda m, b: Captioner(m, case.blueprint, writing).write(b[0]),
+            lambda m, b: Captioner(m, blueprint, writing).write(b[0]),
         )
     model = ParagraphModel(
         replace(case.blueprint, flat=name == "flat", critics=case.profile.critics)
@@ -96,7 +101,7 @@ def test_half_precision_gives_nearly_the_same_loss(name, precision):
             first_terms(model, objective, batch, Hardware(precision=p))
             for p in ("float32", precision)
         )
-    main = "sentence" if name == "toms" else "reconstruction"
+    main = "sentence" if name in SENTENCE_MODELS else "reconstruction"
     assert full[main] != half[main] == pytest.approx(full[main], rel=0.02)
 
 
@@ -107,9 +112,9 @@ def test_a_gpu_computes_and_writes_what_the_cpu_does(name):
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
-    if name == "toms":
+    if name in ("toms", *STEERING):
         batch = (*batch[:2], (batch[2] == batch[2].amax(1, keepdim=True)).float())
-    main = "sentence" if name == "toms" else "reconstruction"
+    main = "sentence" if name in SENTENCE_MODELS else "reconstruction"
     here, there = (first_terms(model, objective, batch, where)[main] for where in (Hardware(), gpu))
     assert there == pytest.approx(here, rel=1e-3)
     assert len(write(model.to(gpu.device).eval(), fed(batch, gpu))) == 4

@@ -36,7 +36,7 @@ def without_dice(hardware, cache):
         toms=replace(profile.toms, top_topics=1),
         training=replace(profile.training, epochs=1, batch_size=239, learning_rate=1e-4),
     )
-    toms = trained_captioners(MATERIAL.regions, profile, ["toms"], [0], Place(hardware))["toms", 0]
+    toms = trained_captioners(MATERIAL.regions, profile, ["TOMS"], [0], Place(hardware))["TOMS", 0]
     settings = MATERIAL.settings
     MATERIAL.settings = replace(
         settings,

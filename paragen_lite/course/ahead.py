@@ -1,0 +1,42 @@
+"""Later lessons' models, trained on a core that the running lesson leaves idle.
+
+A lesson scores and draws on one core for about a third of its time. The cache's locks keep the two
+processes from doing a run twice, and a run gives the same weights whichever of them does it.
+"""
+
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import contextmanager
+
+from joblib.externals.loky import ProcessPoolExecutor
+
+from paragen_lite.data.drawn import SCENES
+from paragen_lite.experiments.beyond import train_beyond
+from paragen_lite.experiments.profiles import load_for_profile
+from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.study import Study
+
+TRAINING: dict[str, Callable[[Material, Sequence[int]], object]] = {"07": Study, "09": train_beyond}
+
+
+@contextmanager
+def training_ahead(
+    lessons: Sequence[str], profile: str, seeds: int, inputs: Mapping[str, str]
+) -> Iterator[Future[None]]:
+    """On scenes, until the block ends. A failure is left for the lesson to meet and report."""
+    one_quiet_process = {"LOKY_MAX_CPU_COUNT": "1", "TQDM_DISABLE": "1"}
+    pool = ProcessPoolExecutor(1, timeout=10, env=one_quiet_process)
+    try:
+        yield pool.submit(_train, lessons, profile, seeds, inputs)
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _train(lessons: Sequence[str], profile: str, seeds: int, inputs: Mapping[str, str]) -> None:
+    if sys.platform != "win32":
+        os.nice(19)
+    material = Material(load_for_profile(SCENES, profile), profile, **inputs)
+    for lesson in lessons:
+        TRAINING[lesson](material, range(seeds))

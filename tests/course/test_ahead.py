@@ -1,0 +1,32 @@
+import psutil
+import pytest
+
+from paragen_lite.course.ahead import training_ahead
+from paragen_lite.experiments.beyond import train_beyond
+from paragen_lite.experiments.profiles import load_for_profile
+from paragen_lite.experiments.rtt_material import Material
+
+
+def weights(cache):
+    return {path.parent.name: path.read_bytes() for path in cache.glob("runs/*/*.safetensors")}
+
+
+def test_it_trains_what_the_lesson_would_to_the_same_weights(empty_cache, tmp_path, monkeypatch):
+    with training_ahead(["09"], "smoke", 1, {}) as job:
+        job.result()
+    monkeypatch.setenv("PARAGEN_LITE_CACHE", str(tmp_path / "other"))
+    monkeypatch.setattr("paragen_lite.experiments.runs.cpu_count", lambda: 1)
+    train_beyond(Material(load_for_profile("scenes", "smoke"), "smoke"), [0])
+    assert len(weights(empty_cache)) == 6
+    assert weights(empty_cache) == weights(tmp_path / "other")
+
+
+def test_a_lesson_that_fails_ends_it(empty_cache):
+    def workers():
+        return {p for p in psutil.Process().children() if "popen_loky" in " ".join(p.cmdline())}
+
+    others = workers()
+    with pytest.raises(ZeroDivisionError), training_ahead(["07"], "lite", 1, {}):
+        (worker,) = workers() - others
+        raise ZeroDivisionError
+    assert not worker.is_running()

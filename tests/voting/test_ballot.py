@@ -1,0 +1,176 @@
+import json
+import shutil
+from collections import Counter
+
+import pytest
+from PIL import Image
+
+from paragen_lite import UserError, tally
+from paragen_lite.voting.ballot import Question, make_ballot
+
+MODELS = ("Alpha", "Beta", "Gamma")
+MARKUP = "</script><script>document.title = 'ran'</script> & <b>{{ 7 * 7 }}</b>"
+
+
+def questions(count):
+    picture = Image.new("RGB", (800, 400), "teal")
+    return [
+        Question(
+            f"p{n // 2}",
+            picture,
+            f"Start {n}.",
+            {m: f"Text {k} of {n}." for k, m in enumerate(MODELS)},
+        )
+        for n in range(count)
+    ]
+
+
+@pytest.fixture
+def key(tmp_path):
+    (tmp_path / "key.json").write_text(make_ballot(questions(20))[1])
+    return tmp_path / "key.json"
+
+
+def vote(key, voter, choose, name=None, **changes):
+    """`choose` gives a model for a question's number and picture, or None."""
+    stored = json.loads(key.read_text())
+    picks = {n: (q, choose(n, q["picture"])) for n, q in enumerate(stored["questions"], 1)}
+    choices = {n: q["options"].index([model]) + 1 for n, (q, model) in picks.items() if model}
+    votes = {
+        "format": 1,
+        "ballot": stored["ballot"],
+        "voter": voter,
+        "saved": "2026-01",
+        "choices": choices,
+    }
+    path = key.with_name(f"{name or voter}.json")
+    path.write_text(json.dumps(votes | changes))
+    return path
+
+
+def shares(counted):
+    return {row["model"]: row["share"] for row in counted["models"]}
+
+
+def test_the_page_is_blind_shuffled_and_the_same_each_time():
+    page, key = make_ballot(questions(90))
+    assert not any(word in page for word in (*MODELS, "http", 'p44"'))
+    firsts = Counter(question["options"][0][0] for question in json.loads(key)["questions"])
+    assert min(firsts[model] for model in MODELS) > 18
+    assert (page, key) == make_ballot(questions(90))
+
+
+def test_a_text_stays_text():
+    page, _ = make_ballot([Question("p", Image.new("L", (9, 9)), MARKUP, {"A": MARKUP, "B": "b"})])
+    assert page.count("<script>") == 1 and page.count("{{ 7 * 7 }}") == 2
+
+
+def test_models_that_wrote_the_same_share_a_vote(tmp_path):
+    tied = Question("p", Image.new("L", (9, 9)), "Start.", dict(zip(MODELS, "xxy", strict=True)))
+    agreed = Question("q", tied.picture, "Start.", dict.fromkeys(MODELS, "x"))
+    (key := tmp_path / "key.json").write_text(make_ballot([tied, agreed])[1])
+    (question,) = json.loads(key.read_text())["questions"]
+    choice = question["options"].index(["Alpha", "Beta"]) + 1
+    counted = tally(key, vote(key, "v", lambda *_: None, choices={"1": choice}))
+    assert shares(counted) == {"Alpha": 50, "Beta": 50, "Gamma": 0}
+    assert counted["models"][0]["low"] is None
+
+
+def test_shares_by_hand_with_a_voter_who_stops_early_and_one_who_saves_twice(key):
+    vote(key, "a", lambda n, _: "Gamma", name="a (1)", saved="2025-12")
+    vote(key, "a", lambda n, _: "Alpha" if n <= 15 else "Beta")
+    vote(key, "b", lambda n, _: "Beta" if n <= 5 else None, name="B.VOTES")
+    counted = tally(key, key.parent)
+    assert (counted["voters"], counted["votes"], counted["skipped"]) == (2, 25, [])
+    assert shares(counted) == {"Alpha": 60, "Beta": 40, "Gamma": 0}
+
+
+@pytest.mark.parametrize("follows", ["voter", "picture"])
+def test_votes_that_follow_the_voter_or_the_picture_count_as_ten_and_not_200(key, follows):
+    for voter in range(10):
+        vote(
+            key,
+            str(voter),
+            lambda _, p, v=voter: MODELS[(v if follows == "voter" else int(p[1])) % 2],
+        )
+    alpha = tally(key, key.parent)["models"][0]
+    assert (alpha["low"], alpha["share"], alpha["high"]) == pytest.approx((20, 50, 80), abs=1)
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"ballot": "other"}, "another ballot"),
+        ({"choices": {"1": 4}}, "no option 4"),
+        ({"choices": {"1": 0}}, "no option 0"),
+        ({"choices": {"21": 1}}, "question 21"),
+        ({"choices": {"1": [1]}}, "wrong type"),
+        ({"choices": {}}, "holds no vote"),
+        ({"format": 2}, "newer"),
+    ],
+)
+def test_a_bad_file_is_named_and_loses_no_other(key, change, why):
+    vote(key, "good", lambda *_: "Beta")
+    vote(key, "bad", lambda *_: "Alpha", **change)
+    counted = tally(key, key.parent)
+    (reason,) = counted["skipped"]
+    assert "bad.json" in reason and why in reason and shares(counted)["Beta"] == 100
+
+
+def test_no_votes_and_a_swapped_key_are_refused(key):
+    with pytest.raises(UserError, match="no votes to count"):
+        tally(key, key.parent)
+    with pytest.raises(UserError, match="Name ballot_key.json first"):
+        tally(vote(key, "a", lambda *_: "Beta"), key)
+
+
+def test_the_command_prints_what_it_could_count_and_fails_for_the_rest(cli, key):
+    for voter in "ab":
+        vote(key, voter, lambda *_: "Beta")
+    done = cli("tally", key, "a.json", "b.json", "missing.json")
+    assert "100.0%  (95% interval 100.0 to 100.0)" in done.stdout
+    assert done.returncode == 1 and "missing.json cannot be read" in done.stderr
+
+
+@pytest.fixture
+def browser(tmp_path):
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("needs Chromium and chromedriver")
+    from selenium import webdriver
+
+    options = webdriver.ChromeOptions()
+    for flag in ("--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"):
+        options.add_argument(flag)
+    options.add_experimental_option(
+        "prefs", {"download.default_directory": str(tmp_path / "votes")}
+    )
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as chrome:
+        yield chrome
+
+
+def test_two_people_vote_in_a_browser_and_are_counted(browser, tmp_path):
+    from selenium.webdriver.support.wait import WebDriverWait
+
+    asked = questions(4)
+    page, key = make_ballot(
+        [Question("p0", asked[0].picture, MARKUP, asked[0].endings), *asked[1:]]
+    )
+    (tmp_path / "ballot.html").write_text(page)
+    (tmp_path / "key.json").write_text(key)
+    browser.get((tmp_path / "ballot.html").as_uri())
+    assert MARKUP in browser.find_element("tag name", "form").text and browser.title != "ran"
+    for saved, (text, count) in enumerate([("Text 2", 4), ("Text 0", 1)], 1):
+        assert not browser.find_element("id", "save").is_enabled()
+        for option in browser.find_elements("xpath", f"//label[contains(., '{text}')]")[:count]:
+            browser.execute_script("arguments[0].scrollIntoView()", option)
+            option.click()
+        browser.refresh()
+        assert len(browser.find_elements("css selector", "input:checked")) == count
+        browser.find_element("id", "save").click()
+        WebDriverWait(browser, 60).until(
+            lambda _, n=saved: len([*tmp_path.glob("votes/*.json")]) == n
+        )
+        browser.find_element("id", "next").click()
+        browser.switch_to.alert.accept()
+    counted = tally(tmp_path / "key.json", tmp_path / "votes")
+    assert counted["voters"] == 2 and shares(counted) == {"Alpha": 20, "Beta": 0, "Gamma": 80}
