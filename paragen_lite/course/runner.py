@@ -5,7 +5,7 @@ import shlex
 import shutil
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
@@ -24,6 +24,8 @@ from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.team import launched_processes
+
+_TIMES_THE_MACHINE = "06"
 
 
 def run(
@@ -79,9 +81,13 @@ def run(
     idle_core &= cpu_count() > 1
     with (
         patch.dict(os.environ, {name: value for name, value in told.items() if value}),
-        training_ahead(later, profile, seeds, inputs) if later and idle_core else nullcontext(),
+        ExitStack() as ahead,
     ):
+        if later and idle_core:
+            ahead.enter_context(training_ahead(later, profile, seeds, inputs))
         for source in sources:
+            if source.name.startswith(_TIMES_THE_MACHINE):
+                ahead.close()
             started = time.monotonic()
             with TemporaryDirectory() as scratch:
                 staged = Path(scratch, "figures")

@@ -20,6 +20,7 @@ from paragen_lite.experiments import captioner_training
 from paragen_lite.experiments.captioner_training import CaptionerRun, TrainingData
 from paragen_lite.experiments.profiles import Profile
 from paragen_lite.experiments.runs import Place, Planned, Run, run_folder
+from paragen_lite.metrics import cider
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.toms import (
     att_fcn,
@@ -38,7 +39,8 @@ from paragen_lite.training.checkpoints import read_checkpoint
 from paragen_lite.training.settings import TrainSettings
 
 _VALIDATION_PICTURES = 300  # for the choice of epoch only
-_SHARED_CODE = (captioner_training, captioner, inference, lstm, training, decoding, batches, text)
+_TRAINING_CODE = (captioner_training, training, batches, cider)  # CIDEr picks the epoch
+_SHARED_CODE = (*_TRAINING_CODE, captioner, inference, lstm, decoding, text)
 _OWN_CODE = {
     "NIC": (nic,),
     "ATT-FCN": (att_fcn,),

@@ -1,5 +1,6 @@
 """What a trained model wrote, kept in the cache: the tables share many of their rows."""
 
+import inspect
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -28,7 +29,7 @@ def remembered(
     `at_once` gives each core a model, which pays only if the writing takes a while.
     """
     # A run's key covers the code of its model and of its decoding.
-    shared = digest(asked, consensus)
+    shared = digest(asked, consensus, inspect.getsource(getattr(write, "func", write)))
     keys = {
         name: digest(model.about["run"], model.writing, shared) for name, model in models.items()
     }

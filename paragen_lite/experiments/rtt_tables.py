@@ -21,7 +21,9 @@ SEMI = (
     "Semi",
     "Semi, paper's recipe",
 )
-TABLE1 = ("Image-Flat", "Regions-Hierarchical", *SEMI, "Fully, no critics", "Fully", "Semi + Fully")
+FULLY = ("Fully, no critics", "Fully", "Semi + Fully")
+JOINED = (*SEMI, *FULLY)  # without paragraphs: lesson 05's rows, and the critics one by one
+TABLE1 = ("Image-Flat", "Regions-Hierarchical", *JOINED)
 TABLE2 = (
     "Fully, no phrase attention",
     "Fully, no attention",

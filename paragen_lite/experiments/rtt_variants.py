@@ -19,6 +19,7 @@ from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE
 from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
 from paragen_lite.experiments.runs import Chain, Place, Planned, finish, run_folder
 from paragen_lite.experiments.writers import open_writer
+from paragen_lite.metrics import cider
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphWriter
 from paragen_lite.toms import lstm, nic
@@ -121,7 +122,7 @@ def _link(material: Material, stages: Iterable[Stage], place: Place) -> dict[str
 @cache
 def _code() -> str:
     shared = (rtt_training, rtt_contest, training, decoding, batches, text, vocabulary, lstm, nic)
-    return digest(rtt_gan, *shared)
+    return digest(rtt_gan, cider, *shared)
 
 
 def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> list[Stage]:

@@ -17,7 +17,7 @@ from paragen_lite.experiments.tables import Results
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.regions.resnet import ResNetExtractor
 
-_HEADLINE = {row.split(" (")[0] for claim in CLAIMS for row in (claim.better, claim.worse)}
+_CLAIMED = {row.split(" (")[0] for claim in CLAIMS for row in (claim.better, claim.worse)}
 
 
 class Study:
@@ -27,18 +27,15 @@ class Study:
     """
 
     def __init__(self, material: Material, seeds: Sequence[int], split: str = "test") -> None:
-        self.material, self.regions, self.seeds, self.split = (
-            material,
-            material.regions,
-            seeds,
-            split,
-        )
+        self.material, self.regions = material, material.regions
+        self.seeds, self.split = seeds, split
         self.profile = choose_profile(material.profile, material.dataset)
         self.drawn, self.examples = material.dataset.drawn, material.split(split)
         self.has_captions = any(example.captions for example in material.dataset.examples)
         self.has_paragraphs = not material.joined
-        self._table1 = [*(rtt_tables.TABLE1 if self.has_paragraphs else rtt_tables.SEMI)]
+        self._table1 = [*(rtt_tables.TABLE1 if self.has_paragraphs else rtt_tables.JOINED)]
         self._table1 += ["Semi, paper's recipe, no fatigue"] * self.drawn
+        self._claimed = _CLAIMED if self.has_paragraphs else _CLAIMED - {*rtt_tables.FULLY}
         self._train()
 
     def _rows(self, names: Iterable[str]) -> list[tuple[str, int]]:
@@ -46,7 +43,7 @@ class Study:
         return [
             (name, seed)
             for name in dict.fromkeys(names)
-            for seed in (self.seeds if self.drawn or name in _HEADLINE else self.seeds[:1])
+            for seed in (self.seeds if self.drawn or name in self._claimed else self.seeds[:1])
         ]
 
     def _train(self) -> None:
@@ -102,7 +99,7 @@ class Study:
             return {}
         rivals = {
             (name, seed): self.rtt_table1[theirs, seed]
-            for name, theirs in toms_table2.RIVALS.items()
+            for name, theirs in toms_table2.rivals(self.material).items()
             for seed in self.seeds
         }
         captioners = self._captioners["paragraphs"]
@@ -132,4 +129,10 @@ class Study:
 
     @property
     def tables(self) -> dict[str, Results]:
-        return {name: getattr(self, name) for name in {claim.table for claim in CLAIMS}}
+        """The rows that can test a claim. A model that learned from joined captions cannot."""
+        tables = {name: getattr(self, name) for name in {claim.table for claim in CLAIMS}}
+        left_out = _CLAIMED - self._claimed
+        return {
+            name: {row: scores for row, scores in results.items() if row[0] not in left_out}
+            for name, results in tables.items()
+        }

@@ -10,41 +10,58 @@ from paragen_lite.experiments.captioners import Captioners, Pretraining, plan_ca
 from paragen_lite.experiments.profiles import choose_profile
 from paragen_lite.experiments.remembered import remembered
 from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_scores import Written
+from paragen_lite.experiments.rtt_scores import CONCAT, Written
+from paragen_lite.experiments.rtt_training import Pair
 from paragen_lite.experiments.rtt_variants import paragraph_validation
 from paragen_lite.experiments.runs import Place, Planned
 from paragen_lite.toms.captioner import Captioner
 from paragen_lite.toms.inference import Features
+from paragen_lite.training.settings import TrainSettings
 
-# The rows that it shares with RTT-GAN's Table 1, under the names that they have there.
-RIVALS = {
-    "Sentence-Concat": "Sentence-Concat",
-    "Regions-Hierarchical": "Regions-Hierarchical",
-    "RTT-GAN": "Semi + Fully",
-}
+
+def rivals(material: Material) -> dict[str, str]:
+    """The rows that it shares with RTT-GAN's Table 1, and their names there. All block, or none."""
+    blocked = material.settings.writing.block_trigrams
+    return {
+        "Sentence-Concat": CONCAT if blocked else "Sentence-Concat",
+        "Regions-Hierarchical": "Regions-Hierarchical",
+        "RTT-GAN": "Semi + Fully",
+    }
 
 
 def plan_paragraph_toms(
     material: Material, seeds: Sequence[int], place: Place
 ) -> Planned[Captioner]:
-    """It is pre-trained where the generator is, on the same pairs and for as many steps."""
+    """It has the generator's budget, and is pre-trained where that is, on the same pairs."""
     data, theirs, pretraining = material.regions.dataset, material.settings, None
     examples = tuple(replace(example, captions=()) for example in data.examples)
     regions = material.regions.with_texts(replace(data, examples=examples))
     profile = choose_profile(material.profile, regions.dataset)
-    if material.pretrains and theirs.borrowed and theirs.paragraphs:
+    stages = [stage for stage in (theirs.paragraphs, theirs.contest) if stage]
+    if material.pretrains and theirs.borrowed:
         borrowed = material.borrowed_pairs
         pairs = [(pair.picture, sentence) for pair in borrowed for sentence in pair.sentences]
-        size = round(theirs.borrowed.batch_size * len(pairs) / len(borrowed))
-        pretraining = Pretraining(pairs, replace(theirs.borrowed, batch_size=size))
-        epochs = theirs.paragraphs.epochs + theirs.contest.epochs
-        profile = replace(
-            choose_profile(material.profile, regions.dataset, len(pairs)),
-            training=replace(theirs.paragraphs, epochs=epochs, batch_size=size),
-        )
-    writing = replace(profile.writing, block_trigrams=theirs.writing.block_trigrams)
-    rows = [("TOMS", seed) for seed in seeds]
-    return plan_captioners(regions, replace(profile, writing=writing), rows, place, pretraining)
+        pretraining = Pretraining(pairs, _as_long(theirs.borrowed, [theirs.borrowed], borrowed))
+        corpus = sum(map(len, material.unpaired))
+        profile = choose_profile(material.profile, regions.dataset, corpus)
+        profile = replace(profile, training=stages[0])  # its rate is one for fine-tuning
+    profile = replace(
+        profile,
+        training=_as_long(profile.training, stages, material.paragraph_pairs),
+        writing=replace(profile.writing, block_trigrams=theirs.writing.block_trigrams),
+    )
+    return plan_captioners(regions, profile, [("TOMS", seed) for seed in seeds], place, pretraining)
+
+
+def _as_long(
+    own: TrainSettings, stages: Sequence[TrainSettings], pairs: Sequence[Pair]
+) -> TrainSettings:
+    """The steps that these stages take, to the nearest epoch, on as many sentences as the first."""
+    steps = sum(stage.epochs * stage.batches_an_epoch(len(pairs)) for stage in stages)
+    sentences = sum(len(pair.sentences) for pair in pairs)
+    size = round(stages[0].batch_size * sentences / len(pairs))
+    own = replace(own, batch_size=size, batches=stages[0].batches)
+    return replace(own, epochs=max(round(steps / own.batches_an_epoch(sentences)), 1))
 
 
 def toms_paragraphs(

@@ -11,8 +11,10 @@ from paragen_lite.experiments.rtt_baselines import fill_template
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_training import Stage, Validation
 from paragen_lite.experiments.rtt_variants import trained_writers
+from paragen_lite.experiments.runs import Place
 from paragen_lite.experiments.study import Study
 from paragen_lite.experiments.tables import long_table
+from paragen_lite.experiments.toms_table2 import plan_paragraph_toms
 from paragen_lite.experiments.toms_table3 import topic_groups
 
 
@@ -74,6 +76,18 @@ def test_semi_and_fully_takes_no_more_steps_than_fully(scenes):
     assert writers["Semi + Fully", 0].about["stages"][0]["pairs"] == 56  # three batches' worth
 
 
+def test_toms_writes_paragraphs_on_the_generators_budget(scenes):
+    material = Material(scenes, "smoke")
+    first = replace(material.settings.paragraphs, epochs=3, batch_size=12, batches=None)
+    last = replace(first, epochs=4, batch_size=4, batches=2)
+    material.settings = replace(material.settings, paragraphs=first, contest=last)
+    (chain,) = plan_paragraph_toms(material, [0], Place.automatic(1)).chains.values()
+    (run,) = chain.values()
+    steps = run.training.epochs * run.training.batches_an_epoch(len(run.data.sentences))
+    assert steps == pytest.approx(3 * 4 + 4 * 2, abs=2)
+    assert run.training.batch_size == round(len(run.data.sentences) / 4)
+
+
 def test_a_second_study_trains_and_writes_nothing(study, monkeypatch):
     before = {name: long_table(results) for name, results in study.tables.items()}
     for run in (Stage, CaptionerRun):
@@ -98,6 +112,7 @@ def test_one_kind_of_text_fills_its_own_tables_and_twelve_claims(scenes, without
     assert {name for name, results in found.items() if results} == tables
     claims = claims_table(found, material.joined)["claim"]
     assert len(claims) >= 12
+    assert claims.str.contains("Fully").any() == (without == "captions")
     assert claims.str.contains("joined captions").any() == (without == "paragraphs")
 
 
