@@ -223,17 +223,16 @@ study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("valu
 #
 # ## On real photos
 #
-# Fully on Tell-me-more's paragraphs, and TOMS on Flickr8k's captions, each as the mean of three
-# seeds. Photos have no checker, so truth is unknown here.
+# Here is Fully on Tell-me-more's paragraphs, as the mean of three seeds. Photos have no checker, so
+# truth is unknown here.
 
 # %%
-for name, about in (("tell-me-more", "100 test photos of Tell-me-more"), ("flickr8k", "1,000 test photos of Flickr8k")):
-    real = lesson.committed("beyond_intervals", name)
-    lesson.show(score_rows(real, shown, f"{about} (committed run)"))
+real = lesson.committed("beyond_intervals", "tell-me-more")
+lesson.show(score_rows(real, shown, "100 test photos of Tell-me-more (committed run)"))
 
 # %% [markdown]
-# A reward can teach only what its references hold. Tell-me-more has 338 training paragraphs, one
-# for each photo, and Flickr8k has five captions for each of 6,000.
+# A reward can teach only what its references hold, and Tell-me-more has 338 training paragraphs,
+# one for each photo.
 #
 # ## What today's models do differently
 #

@@ -10,15 +10,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 
+import torch
 from joblib.externals.loky import ProcessPoolExecutor
 
 from paragen_lite.data.drawn import SCENES
-from paragen_lite.experiments.beyond import train_beyond
+from paragen_lite.experiments.beyond import train_beyond, write_beyond
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.study import Study
 
-TRAINING: dict[str, Callable[[Material, Sequence[int]], object]] = {"07": Study, "09": train_beyond}
+
+def _beyond(material: Material, seeds: Sequence[int]) -> None:
+    models = train_beyond(material, seeds)
+    torch.set_num_threads(1)
+    write_beyond(*models, material, material.split("test"))
+
+
+TRAINING: dict[str, Callable[[Material, Sequence[int]], object]] = {"07": Study, "09": _beyond}
 
 
 @contextmanager

@@ -48,6 +48,7 @@ def run(
     `corpus` on mean what they do to `train`.
     """
     sources = find_lessons([str(lesson) for lesson in lessons])
+    numbers = [source.name[:2] for source in sources]
     if seeds is not None and seeds < 1:
         raise UserError(f"--seeds is {seeds}. It counts the runs of each model: give 1 or more.")
     if launched_processes() > 1:
@@ -68,7 +69,7 @@ def run(
         flags += [f"--{name.replace('_', '-')}", _public(path)]
     flags += ["--fresh"] * fresh + (["--device", device] if device else [])
     flags += ["--precision", precision] if precision else []
-    command = shlex.join(["paragen-lite", "run", *(path.name[:2] for path in sources), *flags])
+    command = shlex.join(["paragen-lite", "run", *numbers, *flags])
     about = describe_run(command, profile, seeds, data) | {"inputs": digests}
     about["hardware"] = hardware.describe()
 
@@ -76,18 +77,18 @@ def run(
     # The kernels and their workers inherit the environment.
     told = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
     told[FRESH_VARIABLE] = str(time.time()) if fresh else None
-    later = [source.name[:2] for source in sources[1:] if source.name[:2] in TRAINING]
     idle_core = data.drawn and profile == "lite" and hardware.device.type == "cpu"
     idle_core &= cpu_count() > 1
     with (
         patch.dict(os.environ, {name: value for name, value in told.items() if value}),
         ExitStack() as ahead,
     ):
-        if later and idle_core:
-            ahead.enter_context(training_ahead(later, profile, seeds, inputs))
-        for source in sources:
-            if source.name.startswith(_TIMES_THE_MACHINE):
+        for at, source in enumerate(sources):
+            later = [number for number in numbers[at + 1 :] if number in TRAINING]
+            if numbers[at] == _TIMES_THE_MACHINE:
                 ahead.close()
+            elif later and idle_core and (at == 0 or numbers[at - 1] == _TIMES_THE_MACHINE):
+                ahead.enter_context(training_ahead(later, profile, seeds, inputs))
             started = time.monotonic()
             with TemporaryDirectory() as scratch:
                 staged = Path(scratch, "figures")

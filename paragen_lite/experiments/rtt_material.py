@@ -24,6 +24,7 @@ from paragen_lite.regions.phrases import PhraseBank, noun_phrases
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.writer import check_extractor
 
+VALIDATION_PICTURES = 200  # for the choice of epoch only
 _SMOKE_PARAGRAPHS, _SMOKE_PAIRS = 64, 8
 _PHOTOS_A_PARAGRAPH = 2
 
@@ -128,7 +129,8 @@ class Material:
     def captioned(self) -> RegionSet:
         if self.captions is self.dataset:
             return self.regions
-        captioned = RegionSet(self.captions, self.regions.extractor)
+        used = (*self.captions.split("train"), *self.captions.split("val")[:VALIDATION_PICTURES])
+        captioned = RegionSet(replace(self.captions, examples=used), self.regions.extractor)
         self.regions.store.refresh()  # one view of the store then serves both
         captioned = _without(captioned, "train", self.regions, ("val", "test"))
         return _without(captioned, "val", self.regions, ("test",))

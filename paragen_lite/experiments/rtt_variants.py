@@ -14,7 +14,7 @@ from paragen_lite.data.records import Example
 from paragen_lite.data.vocabulary import MARKERS, Vocabulary
 from paragen_lite.experiments import rtt_contest, rtt_training
 from paragen_lite.experiments.remembered import remembered
-from paragen_lite.experiments.rtt_material import Material, as_captions
+from paragen_lite.experiments.rtt_material import VALIDATION_PICTURES, Material, as_captions
 from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE
 from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
 from paragen_lite.experiments.runs import Chain, Place, Planned, finish, run_folder
@@ -24,8 +24,6 @@ from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphWriter
 from paragen_lite.toms import lstm, nic
 from paragen_lite.training.checkpoints import WEIGHTS
-
-_VALIDATION_PICTURES = 200  # for the choice of epoch only
 
 
 @dataclass(frozen=True)
@@ -150,7 +148,7 @@ def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> li
 
 
 def paragraph_validation(material: Material) -> Validation:
-    val = material.split("val")[:_VALIDATION_PICTURES]
+    val = material.split("val")[:VALIDATION_PICTURES]
     return Validation(material.regions.keys(val), [e.paragraphs for e in val], by_sentence=False)
 
 
@@ -172,7 +170,7 @@ def _fully(material: Material, variant: Variant, seed: int) -> list[Stage]:
 
 def _semi(material: Material, variant: Variant, seed: int) -> list[Stage]:
     settings, pairs, captioned = material.settings, material.caption_pairs, material.captioned
-    val = captioned.dataset.split("val")[:_VALIDATION_PICTURES]
+    val = captioned.dataset.split("val")[:VALIDATION_PICTURES]
     first = Validation(captioned.keys(val), [as_captions(e) for e in val], by_sentence=True)
     texts = [pair.sentences for pair in pairs]
     base = _base(material, variant, seed, captioned.bank, texts, pairs, first)
@@ -180,7 +178,7 @@ def _semi(material: Material, variant: Variant, seed: int) -> list[Stage]:
     writing = replace(
         settings.writing, beam=settings.semi_beam, block_trigrams=False, sentences=MAX_SENTENCES
     )
-    val = material.regions.dataset.split("val")[:_VALIDATION_PICTURES]
+    val = material.regions.dataset.split("val")[:VALIDATION_PICTURES]
     references = [example.paragraphs or example.captions for example in val]
     contest = replace(
         _knowing(material, base, material.unpaired),

@@ -21,6 +21,7 @@ from paragen_lite.errors import UserError
 # METEOR prints numbers in the user's locale, but reads them only with a decimal point.
 _JAVA = ["java", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8"]
 _JAVA += ["-XX:+UseSerialGC"]  # half the memory of the default collector, and no slower
+_JAVA += ["-XX:TieredStopAtLevel=1"]  # Java's second compiler does not pay in runs this short
 _TOKENIZER_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
 _METEOR_JAR = Path(meteor.__file__).with_name(meteor.METEOR_JAR)
 

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from paragen_lite.data.scenes.grammar import FORMS, WORDS
 from paragen_lite.data.scenes.world import FLYING, Fact, relation_fact
@@ -42,6 +43,7 @@ def stated_facts(text: str) -> set[Fact]:
     return {fact for reading in read_facts(text) for fact in reading.facts}
 
 
+@lru_cache(maxsize=50_000)
 def _read_sentence(sentence: str, antecedent: str | None) -> Reading:
     words = " ".join(split_words(sentence))
     unreadable = Reading(sentence, None, frozenset({("unreadable", words)}))
