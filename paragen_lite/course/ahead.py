@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import torch
 from joblib.externals.loky import ProcessPoolExecutor
@@ -18,6 +19,9 @@ from paragen_lite.experiments.beyond import train_beyond, write_beyond
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.study import Study
+
+# A thread that spins while its partner waits for a busy core makes decoding 30 times as slow.
+_SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
 def _beyond(material: Material, seeds: Sequence[int]) -> None:
@@ -37,7 +41,8 @@ def training_ahead(
     one_quiet_process = {"LOKY_MAX_CPU_COUNT": "1", "TQDM_DISABLE": "1"}
     pool = ProcessPoolExecutor(1, timeout=10, env=one_quiet_process)
     try:
-        yield pool.submit(_train, lessons, profile, seeds, inputs)
+        with patch.dict(os.environ, _SHARING_CORES):
+            yield pool.submit(_train, lessons, profile, seeds, inputs)
     finally:
         pool.shutdown(kill_workers=True)
 

@@ -1,3 +1,5 @@
+import os
+
 import psutil
 import pytest
 
@@ -19,6 +21,13 @@ def test_it_trains_what_the_lesson_would_to_the_same_weights(empty_cache, tmp_pa
     train_beyond(Material(load_for_profile("scenes", "smoke"), "smoke"), [0])
     assert len(weights(empty_cache)) == 6
     assert weights(empty_cache) == weights(tmp_path / "other")
+
+
+def test_only_the_lessons_beside_it_are_told_to_share_the_cores(empty_cache, monkeypatch):
+    monkeypatch.delenv("OMP_WAIT_POLICY", raising=False)
+    with training_ahead([], "smoke", 1, {}):
+        assert os.environ["OMP_WAIT_POLICY"] == "PASSIVE"
+    assert "OMP_WAIT_POLICY" not in os.environ
 
 
 def test_a_lesson_that_fails_ends_it(empty_cache):

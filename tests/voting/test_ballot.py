@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 from collections import Counter
 
@@ -139,7 +140,11 @@ def browser(tmp_path):
     from selenium import webdriver
 
     options = webdriver.ChromeOptions()
-    for flag in ("--headless", "--no-sandbox", f"--user-data-dir={tmp_path / 'profile'}"):
+    flags = ["--headless", f"--user-data-dir={tmp_path / 'profile'}"]
+    flags += ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:  # Chromium's sandbox refuses root
+        flags.append("--no-sandbox")
+    for flag in flags:
         options.add_argument(flag)
     options.add_experimental_option(
         "prefs", {"download.default_directory": str(tmp_path / "votes")}
