@@ -350,8 +350,8 @@ for sentences, scores in zip((told, again), critic.step_scores(steps).tolist(), 
 #
 # **Fully** is lesson 04's last model, with the critics in its last stage. Its Eq. 3 sees whole
 # paragraphs, so the critics have much less to add. **Semi + Fully** lets Semi write paragraphs for
-# the captioned pictures, and trains on those beside the real pairs, for as many steps as Fully. It can gain only if they are
-# good enough to learn from.
+# the captioned pictures, and trains on those beside the real pairs, for as many steps as Fully. It
+# can gain only if they are good enough to learn from.
 #
 # We score all on the test split, beside lesson 04's simple baselines and a sterner rival for Semi.
 # **Sentence-Concat** asks the captioner without critics for five captions, one by beam search and
@@ -432,7 +432,8 @@ verdict_table(real, ["METEOR", "CIDEr"])
 from paragen_lite.experiments.tables import paper_numbers
 
 real = lesson.committed("rtt_table1_intervals", "tell-me-more")
-lesson.show(charts.score_rows(real, shown, "100 test photos (committed run, Tell-me-more, one seed)"))
+real = real[~real["model"].str.contains("Template|Flat|Hierarchical|no sentence|no topic")]  # lesson 07's
+lesson.show(charts.score_rows(real, shown, "100 test photos (committed run, Tell-me-more)"))
 theirs = paper_numbers("rtt_table1").pivot_table("value", "model", "metric", sort=False)
 print("The paper's figures:", theirs[["METEOR", "CIDEr"]].filter(regex="Semi|Fully", axis=0), sep="\n")
 verdict_table(real, ["METEOR", "CIDEr"])

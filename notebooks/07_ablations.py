@@ -21,8 +21,9 @@
 # An **ablation** takes one part out of a model, trains it again, and asks what was lost. The two
 # papers rest on six tables of such comparisons. We rebuild them all, turn what the authors conclude
 # into claims that can fail, and let an interval give each its verdict. This builds on the models of
-# lessons 03 to 05, and the bootstrap of lesson 00. Reading takes about an hour. Running takes about
-# five minutes on scenes, after those lessons.
+# lessons 03 to 05, and the bootstrap of lesson 00. Reading takes about an hour. Running takes two
+# minutes on scenes after `make course`, which trains its models on the side, and ten if you ran
+# only those lessons.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set of captions, paragraphs or both
@@ -149,8 +150,10 @@ if study.has_captions:
     lesson.show(claim_charts.coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage")
 
 # %% [markdown]
-# Look at the slopes. With one sentence, topics can add nothing. After that, a model whose sentences
-# are near copies has a flat curve. The gap that you report depends on where you stop.
+# A curve's start and its slope say different things. The start is one sentence: a beam's best tends
+# to be short and general, and a topic can ask for something more particular. The slope is what each
+# further sentence adds, and a model whose sentences are near copies has a flat one. So the gap that
+# you report depends on where you stop.
 #
 # ## TOMS Table 3: does a sentence keep to its topic?
 #
@@ -229,7 +232,11 @@ report(
 # either: a writer is free to choose any true thing, while a model can learn to choose the
 # likeliest.
 #
-# Read the Semi rows beside `repetition`. It shows which critic does the work that CIDEr rewards.
+# Read the Semi rows beside `repetition`, and see how much of the drop either critic brings alone.
+# Where two parts can do the same job, taking out one of them shows little, however useful it is.
+#
+# Regions-Hierarchical can lose even to Image-Flat on scenes. It plans each sentence without reading
+# what it wrote, so it repeats itself, and says "It is large" with nothing for "it" to mean.
 #
 # ## RTT-GAN Table 2: attention and regions
 #
@@ -247,9 +254,9 @@ report("rtt_table2", "Attention and regions", ["METEOR", "CIDEr", "truth", "word
 #
 # ## TOMS Table 2: TOMS writes a paragraph
 #
-# TOMS learns from the paragraphs' sentences, one by one. We join its sentences, the likeliest topic
-# first, and validation CIDEr decides how many. "RTT-GAN" is the row that the TOMS paper quotes,
-# Semi + Fully.
+# TOMS learns from the paragraphs' sentences, one by one, for as many steps as Fully takes. We join
+# its sentences, the likeliest topic first, and validation CIDEr decides how many. "RTT-GAN" is the
+# row that the TOMS paper quotes, Semi + Fully.
 
 # %%
 report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth", "words"])
@@ -363,9 +370,8 @@ three["verdict"].value_counts()
 # - **The data.** A scene's paragraph is about which thing has which colour and place. One pooled
 #   vector loses that, so scenes favour attention far more than photos do.
 # - **The budget.** Minutes of training reward what learns fast.
-# - **Our changes.** Our critics move only the fatigue, which is a cost for repeats. That is the
-#   topic-transition critic's business, and leaves the sentence critic little to do. The claims
-#   about the critics are tested on *our* recipe.
+# - **Our changes.** Our critics move only the fatigue, which is a cost for repeats, so neither can
+#   teach grammar or order. The claims about the critics are tested on *our* recipe.
 # - **The teacher.** Semi + Fully can gain only if Semi's paragraphs are worth learning from. See
 #   their truth in Table 1.
 # - **Chance.** Among 25 intervals of 95%, expect about one to miss.

@@ -165,9 +165,10 @@ lesson.save(history, "beyond_training")
 lesson.show(reward_curves(history, f"Self-critical training ({lesson.label})"), "beyond_training")
 
 # %% [markdown]
-# The loss of REINFORCE tells you nothing, so watch the rewards. The gap between the greedy text and
-# the drawn ones narrows as the model grows surer of itself. The rewards are of training pictures:
-# only the validation line shows whether anything general was learned.
+# The loss of REINFORCE tells you nothing, so watch the rewards. Drawn texts earn less than the greedy
+# one, and the gap shows how unsure the model is. Each epoch has other training pictures, so both
+# rewards wobble together. Only the validation line, on the same pictures each time, shows whether
+# anything general was learned.
 #
 # ## Alone and together
 #
