@@ -75,7 +75,7 @@ lesson.show(claim_charts.paper_effects(effects), "paper_effects", scenes_only=Tr
 from paragen_lite.experiments.rtt_variants import VARIANTS, Variant
 
 whole = vars(Variant())
-for claim in claims.CLAIMS[-4:-1]:
+for claim in [claims.CLAIMS[at] for at in (15, 19, 22)]:
     print(claim.name)
     for row in (claim.better, claim.worse):
         print(f"    {row}:", {key: value for key, value in vars(VARIANTS[row]).items() if value != whole[key]})
@@ -113,7 +113,7 @@ def report(name, title, metrics, differences=(), hide="^$", joined=False):
     title = f"{title}, test split ({lesson.label}{', joined captions' * joined})"
     shown = summary[~summary["model"].str.contains(hide)]
     lesson.show(score_rows(shown, metrics, title, paper_numbers(name)), name)
-    return verdict_table(summary, metrics) if differences else None
+    return verdict_table(shown, metrics).fillna("") if differences else None
 
 
 # %% [markdown]
@@ -133,6 +133,9 @@ report(
 )
 
 # %% [markdown]
+# The plain rows choose their sentences by lesson 03's consensus. That adds variety by itself, to
+# any model, so the claims about topics will rest on the rows in *beam order*, which are without it.
+#
 # > **We depart from ATT-FCN's paper:** our classifier is one linear layer on the whole-picture
 # > feature, trained with the captioner, and the attention has no regulariser.
 #
@@ -196,7 +199,8 @@ show_source(steered.OwnGates, steered.GuidedGates, steered.ScaledInputs, Summing
 # `vectors` is the topic's embedding, and `Steering` says what is added to the LSTM's gates, and
 # what multiplies its input and its hidden state. The last class is our own ablation, "TOMS, sum".
 # The paper argues that the FGU works because a product is an AND of topic and picture, but never
-# tries the OR.
+# tries the OR. Where both gates are near ½, $ab \approx (a + b)/2 - 1/4$, so our sum starts out as
+# the product does.
 #
 # > **We depart from the paper,** whose NIC-MS is a separate NIC for each topic. Most topics have
 # > too few sentences for that. Ours share the embeddings, the LSTM and the output layer. Each topic
@@ -218,31 +222,33 @@ report("toms_table3", "By topic groups", ["CIDEr", "Bleu_4", "METEOR"], toms_tab
 # %%
 from paragen_lite.experiments.rtt_baselines import fill_template
 
-print(*fill_template(["sunny beach", "red kite", "kite", "two boats"]))
+print(*fill_template(["sunny beach", "red kite", "kite", "small boats"]))
 report(
     "rtt_table1", "Paragraphs", ["METEOR", "CIDEr", "truth", "repetition", "words", "CIDEr_pairs"],
     rtt_scores.DIFFERENCES, hide="blocking|Typical|Nearest|fatigue", joined=material.joined,
 )
 
 # %% [markdown]
-# The frames know nothing of the scenes' grammar, and the checker counts a sentence that it cannot
-# read as false, so pass over Template's truth. **Second reference** scores one reference against
-# the other, where there are two. It is the paper's "Human", but on scenes a grammar wrote both. It
-# has one reference where the models have two, which lowers its METEOR. Do not take it for a ceiling
-# either: a writer is free to choose any true thing, while a model can learn to choose the
-# likeliest.
+# The checker cannot read Template's frames, so that row has no truth. **Second reference** scores
+# one reference against the other, where there are two. It is the paper's "Human", but on scenes a
+# grammar wrote both. It has one reference where the models have two, which lowers its METEOR. Do
+# not take it for a ceiling either: a writer is free to choose any true thing, while a model can
+# learn to choose the likeliest.
 #
 # Read the Semi rows beside `repetition`, and see how much of the drop either critic brings alone.
-# Where two parts can do the same job, taking out one of them shows little, however useful it is.
+# Where two parts can do one job, taking out one of them hides how useful it is. Then read their
+# CIDEr beside `words`. Semi must write six sentences, which makes it longer than most references,
+# so a variant can score higher just by keeping them short.
 #
 # Regions-Hierarchical can lose even to Image-Flat on scenes. It plans each sentence without reading
-# what it wrote, so it repeats itself, and says "It is large" with nothing for "it" to mean.
+# what it wrote, so it fills up with "It is large", short and with nothing for "it" to mean.
 #
 # ## RTT-GAN Table 2: attention and regions
 #
 # Each row is Fully, critics and all, with one change. *No attention* pools the regions, as
 # Regions-Hierarchical does. The paper tries 10, 20 and 50 regions. A scene has at most six things,
-# so there we give each row a fifth of its number.
+# so there we give each row a fifth of its number: 2, 4 and 10, counting the whole picture as one.
+# Only 10 have room for every thing.
 
 # %%
 report("rtt_table2", "Attention and regions", ["METEOR", "CIDEr", "truth", "words"])
@@ -263,7 +269,7 @@ report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth",
 
 # %% [markdown]
 # TOMS has no idea of order, and CIDEr hardly asks for one: shuffle a paragraph's sentences, and
-# nearly all its n-grams remain. Where the scenes can show truth, see whether the two agree.
+# nearly all its n-grams remain. So ask a second judge: does truth rank the models as CIDEr does?
 #
 # ## Why one seed is not enough
 #
@@ -279,12 +285,13 @@ lesson.show(claim_charts.seeds_chart(by_seed, f"One seed at a time ({source})"),
 ends = by_seed.groupby("claim").agg(low=("low", "max"), high=("high", "min"))
 says = by_seed.assign(sign=(by_seed["low"] > 0) * 1 - (by_seed["high"] < 0)).groupby("claim")["sign"]
 print(f"Of {len(ends)} claims, {(ends['low'] > ends['high']).sum()} have two seeds whose intervals do not overlap.")
-print(f"On {(says.nunique() > 1).sum()}, the seeds would reach different verdicts.")
+print(f"On {(says.nunique() > 1).sum()}, the seeds disagree on whether the interval excludes 0.")
 
 # %% [markdown]
 # A thin line is one seed's 95% interval over the pictures. Where the lines of one claim lie apart,
 # each run is sure of itself, and they cannot all be right about the *method*. More test pictures
-# would only make the lines shorter.
+# would only make the lines shorter. (Beyond ±10 the axis is logarithmic, so lines look shorter
+# there.)
 #
 # So an interval needs both kinds of luck. Let $d_1, \dots, d_n$ be the difference with each of $n$
 # seeds, $s$ their standard deviation, and $b$ the standard deviation of their mean when the
@@ -359,11 +366,17 @@ lesson.show(claim_charts.claims_chart(ours, f"The papers' claims ({lesson.label}
 # %%
 three = lesson.committed("claims", "scenes-study")
 lesson.show(claim_charts.claims_chart(three, "The papers' claims (committed run, drawn scenes, three seeds)"))
-three["verdict"].value_counts()
+alone = lesson.committed("claims_by_seed", "scenes-study").pivot(index="claim", columns="seed", values="measured")
+three.join(alone.add_prefix("seed "), "claim").query("verdict != 'reproduced'").set_index("claim").drop(columns="paper").round(1)
 
 # %% [markdown]
 # Read a line in two steps. Its colour says whether the *direction* holds. Its distance from the
 # diamond says little here, since the scenes' scores are on another scale than the papers'.
+#
+# The table has the claims that were not reproduced, seed by seed. A large difference can stay
+# inconclusive though all three seeds agree on its sign: they disagree on its *size*, and $t$ is
+# large. A small one can be reproduced though no seed was sure of it, if the three lie close
+# together.
 #
 # When a claim fails, ask which of these it is before you blame the paper:
 #
@@ -372,6 +385,8 @@ three["verdict"].value_counts()
 # - **The budget.** Minutes of training reward what learns fast.
 # - **Our changes.** Our critics move only the fatigue, which is a cost for repeats, so neither can
 #   teach grammar or order. The claims about the critics are tested on *our* recipe.
+# - **The metric.** CIDEr pays for variety, true or not. Sentence-Concat draws its sentences at
+#   random and so has plenty. Compare its truth with Semi's in Table 1.
 # - **The teacher.** Semi + Fully can gain only if Semi's paragraphs are worth learning from. See
 #   their truth in Table 1.
 # - **Chance.** Among 25 intervals of 95%, expect about one to miss.
@@ -405,9 +420,9 @@ paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's shar
 # paragen-lite tally figures/scenes/ballot_key.json votes/
 # ```
 #
-# A person's votes share that person's taste, so thirty people do not give 720 independent votes.
-# The tally resamples both voters and pictures, for the reason that we counted both seeds and
-# pictures.
+# Each of the 12 pictures comes with two first sentences, so thirty people cast 720 votes. They are
+# not independent: a person has tastes, and a picture is easy or hard. The tally resamples both
+# voters and pictures, for the reason that we counted both seeds and pictures.
 #
 # ## On real photos
 #
@@ -421,8 +436,9 @@ reach = ((real["high"] - real["low"]) / 2).median()
 print(f"The median interval is ±{reach:.1f}. Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are smaller.")
 
 # %% [markdown]
-# An experiment cannot find an effect that is smaller than its interval. With 100 test photos, that
-# goes for many of the papers' own effects, even if they are real. Work this out *before* you train.
+# An experiment usually misses an effect that is smaller than its interval's ±. With 100 test
+# photos, that goes for many of the papers' own effects, even if they are real. Work this out
+# *before* you train.
 #
 # ## What to remember
 #

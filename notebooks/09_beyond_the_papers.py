@@ -80,7 +80,8 @@ show_source(without_repeated_trigrams)
 # $$\nabla J = \sum_w p(w)\, r(w)\, \nabla \log p(w)$$
 #
 # which is a mean over drawn texts, and a few draws estimate it. This is **REINFORCE**: draw a text,
-# and take an ordinary training step on it, weighted by its reward.
+# and take an ordinary training step on it, weighted by its reward. For $-\log p(w)$ is just our
+# usual loss, the words' summed cross-entropy, with the drawn text as its target.
 #
 # But CIDEr is never negative, so *every* drawn text is pushed up, and the good ones only a little
 # more. The cure is to subtract a **baseline** $b$ from each reward. That leaves the mean as it is,
@@ -97,9 +98,11 @@ for name, b in (("no baseline", 0.0), ("the likeliest text's reward", reward[0])
     print(f"{name:28} mean {mean.numpy().round(2) + 0}, noise {noise:.2f}")
 
 # %% [markdown]
-# The same mean, with a fraction of the noise. **Self-critical** training (Rennie et al., 2017)
-# takes as its baseline the reward of the model's own *greedy* text. A drawn text grows likelier
-# only if it beats what the model would have said anyway.
+# The mean is the true gradient on the three logits, and the noise is how far one draw's estimate
+# typically lies from it. The baseline keeps the first and removes most of the second.
+# **Self-critical** training (Rennie et al., 2017) takes as its baseline the reward of the model's
+# own *greedy* text. A drawn text grows likelier only if it beats what the model would have said
+# anyway.
 #
 # ### Exercise 1 · The self-critical loss (5 minutes)
 #
@@ -119,8 +122,10 @@ mistakes = {"We minimise, so the sign is minus.": 0.2, "Subtract the greedy rewa
 expect(answer, -0.2, "two drawn texts", mistakes)
 
 # %% [markdown]
-# Here is the package's, and where its three inputs come from for a paragraph. The dice choose each
-# word, and also when to stop, so the model can learn the *length* that CIDEr likes.
+# Here is the package's. A model that draws its choices is called a **policy**. Its `play` returns
+# the greedy paragraphs, the drawn ones, and their log-probabilities (`chances`); CIDEr then turns
+# the texts into rewards. `dice` are the random numbers that choose each word, and also when to
+# stop, so the model can learn the *length* that CIDEr likes.
 
 # %%
 from paragen_lite.experiments.policies import ParagraphPolicy
@@ -129,8 +134,9 @@ from paragen_lite.experiments.self_critical import self_critical_loss
 show_source(self_critical_loss, ParagraphPolicy.play)
 
 # %% [markdown]
-# `settings` says whether trigrams are blocked. For the row with **both** ideas, they are blocked in
-# training too, so the model learns to write well *within* the rule.
+# `settings` says whether trigrams are blocked. For Fully with **both** ideas, they are blocked in
+# training too, so the model learns to write well *within* the rule. TOMS is rewarded for single
+# sentences, so its one trained model serves with the rule and without.
 #
 # ### Exercise 2 · The probability under a rule (5 minutes)
 #
@@ -156,7 +162,7 @@ expect(answer, -0.288, "a favourite that is blocked", mistakes)
 # stage. Fully goes on from lesson 05, rewarded by its paragraphs. TOMS goes on from lesson 03,
 # rewarded by the captions, one sentence at a time on one of its likeliest topics. These rows so
 # take more steps than their starting points: they show what the stage *adds*. Validation CIDEr
-# picks the epoch, as ever.
+# picks among the stage's own epochs, so a stage that does harm will show it.
 
 # %%
 writers, captioners = beyond.train_beyond(material, lesson.seeds)
@@ -165,16 +171,18 @@ lesson.save(history, "beyond_training")
 lesson.show(reward_curves(history, f"Self-critical training ({lesson.label})"), "beyond_training")
 
 # %% [markdown]
-# The loss of REINFORCE tells you nothing, so watch the rewards. Drawn texts earn less than the greedy
-# one, and the gap shows how unsure the model is. Each epoch has other training pictures, so both
-# rewards wobble together. Only the validation line, on the same pictures each time, shows whether
-# anything general was learned.
+# The loss of REINFORCE tells you nothing, so watch the rewards. Drawn texts earn less than the
+# greedy one, and the gap shows how unsure the model is. Each epoch has other training pictures, so
+# the rewards wobble, and they run high because the model knows those pictures. Only the validation
+# line shows whether anything general was learned: compare it with its own epoch 0, the model that
+# we started from.
 #
 # ## Alone and together
 #
 # The first row of each model has neither option, whatever its usual setting. Fully is scored on
 # whole paragraphs. TOMS writes five sentences: we score its first, the best guess at a single
-# caption, and what all five cover.
+# caption, and what all five cover. Blocking has nothing yet to block in a first sentence, unless
+# that repeats itself, so expect a difference of 0 there.
 
 # %%
 test = material.split("test")
@@ -185,14 +193,18 @@ lesson.save(long_table(results), "beyond")
 lesson.save(summary, "beyond_intervals")
 shown = ["CIDEr", "METEOR", "CIDEr_first", "IC", "truth", "repetition", "words"]
 lesson.show(score_rows(summary, shown, f"A rule and a reward, test split ({lesson.label})"), "beyond")
-verdict_table(summary, shown).fillna("")
+verdict_table(summary, shown).reindex(columns=shown).dropna(axis=1, how="all").fillna("")
 
 # %% [markdown]
 # Each line of the table is a paired difference from the plain model, with an interval over
-# pictures. Follow one option across the columns. Blocking ends repetition by force: what does it do
-# to truth, when the second red thing may no longer be "on the left"? The reward asks for CIDEr
-# alone: do METEOR and truth come along? And TOMS is rewarded for each sentence by itself, so
-# nothing pays it to keep its five apart: look at IC and repetition.
+# pictures. Each option has a price, and here is where to look for it:
+#
+# - **Blocking, in truth.** It ends repetition by force. When a second thing may no longer be "on
+#   the left", the model says the next likeliest words, whether they are true and grammatical or
+#   not. A model that hardly repeats has little to gain in return.
+# - **The reward, in all that it leaves out.** It asks for CIDEr alone, so METEOR and truth need not
+#   come along. TOMS is paid for each sentence by itself, so nothing keeps its five apart: look at
+#   its repetition.
 #
 # A number cannot show you everything. Read the first test pictures; on scenes, a sentence with a
 # false fact is red.
@@ -221,6 +233,8 @@ study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("valu
 
 # %% [markdown]
 # Trust a change if it has the same sign in every seed's column, and is large beside their spread.
+# Try that on two questions: does the reward raise Fully's CIDEr, and does blocking add to it? One
+# seed can give a confident answer to the second that the next seed reverses.
 #
 # ## On real photos
 #
@@ -262,5 +276,5 @@ lesson.show(score_rows(real, shown, "100 test photos of Tell-me-more (committed 
 #
 # - REINFORCE trains on any score, with or without a gradient. A baseline keeps its mean and cuts
 #   its noise, and the model's own greedy text is a good one.
-# - Try the decoding rule before the new architecture.
+# - A decoding rule is free to try, and ends repeats. Check what the model says in their place.
 # - A score that you train on no longer judges you. Keep another that you do not train on.

@@ -23,6 +23,7 @@ from paragen_lite.toms.captioner import Captioner
 
 Model = TypeVar("Model", Captioner, ParagraphWriter)
 OPTIONS = ("", " + blocking", " + self-critical", " + both")
+_CURVES = ("greedy_reward", "drawn_reward", "validation")
 DIFFERENCES = [(model + option, model) for model in ("Fully", "TOMS") for option in OPTIONS[1:]]
 
 
@@ -68,15 +69,15 @@ def _off_and_on(
 
 
 def reward_history(writers: Writers, captioners: Captioners) -> pd.DataFrame:
-    """A row for each epoch of each self-critical run, on the papers' scale."""
+    """A row for each epoch of each self-critical run, on the papers' scale. 0 is its start."""
     runs = {row: writer.about for row, writer in writers.items()}
     runs |= {row: c.about for row, c in captioners.items() if not c.writing.block_trigrams}
     rows = [
         {"model": name, "seed": seed, "epoch": epoch["epoch"]}
-        | {key: 100 * epoch[key] for key in ("greedy_reward", "drawn_reward", "validation")}
+        | {key: 100 * epoch[key] for key in _CURVES if key in epoch}
         for (name, seed), about in runs.items()
-        for epoch in about["history"]
-        if "self_critical" in epoch
+        if "self_critical" in about["history"][0]
+        for epoch in (about["stages"][-1]["start"], *about["history"])
     ]
     return pd.DataFrame(rows)
 

@@ -65,6 +65,8 @@ class SelfCriticalRun:
 
     def train_into(self, folder: Path, hardware: Hardware, progress: Progress | None) -> None:
         policy, cider = self.policy, Cider(self.references)
+        with torch.no_grad():
+            before = policy.validate(policy.open().to(hardware.device).eval(), hardware)
 
         def losses(model: nn.Module, batch: tuple[Any, list[int]]) -> Terms:
             inputs, rows = batch
@@ -90,6 +92,7 @@ class SelfCriticalRun:
             about: dict[str, Any] = {**read_about(self.start), **self.about}
             own = {"stage": self.name, "pairs": len(self.pictures), "seed": self.seed}
             own |= {"training": asdict(self.training), "hardware": hardware.describe()}
+            own |= {"start": {"epoch": 0, "validation": before}}
             stages = [*about.get("stages", []), own | {"minutes": minutes, "history": history}]
             save_checkpoint(folder, model, about | {"stages": stages, "history": history})
 

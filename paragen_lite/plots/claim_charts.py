@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from paragen_lite.experiments.claims import CLAIMS
 from paragen_lite.plots.theme import FAINT, INK, PALETTE, model_colour
 
 _VERDICTS: dict[str, dict[str, Any]] = {
@@ -36,14 +37,14 @@ def paper_effects(effects: pd.Series) -> Figure:
 
 def claims_chart(claims: pd.DataFrame, title: str) -> Figure:
     """A line for each row of claims.csv, with the paper's effect as a diamond."""
-    figure, ax = _effects(claims, title)
-    for at, row in enumerate(claims.itertuples()):
-        style = _VERDICTS[row.verdict]
+    figure, ax, places = _effects(claims, title)
+    for row in claims.itertuples():
+        at, style = places[row.claim], _VERDICTS[row.verdict]
         ax.plot([row.low, row.high], [at, at], color=style["color"], linewidth=2.5)
         ax.plot(row.measured, at, markersize=7, **style)
         said = f"{row.measured:+.1f} ({row.low:+.1f} to {row.high:+.1f})"
         ax.text(1.02, at, said, transform=ax.get_yaxis_transform(), va="center", size=8)
-    ax.plot(claims["paper"], range(len(claims)), **_PAPER)
+    ax.plot(claims["paper"], claims["claim"].map(places), **_PAPER)
     marks = [Line2D([], [], label=name, **style) for name, style in _VERDICTS.items()]
     marks.append(Line2D([], [], label="the paper's effect, on its own data", **_PAPER))
     figure.legend(handles=marks, loc="outside lower center", ncols=4, frameon=False)
@@ -52,8 +53,7 @@ def claims_chart(claims: pd.DataFrame, title: str) -> Figure:
 
 def seeds_chart(by_seed: pd.DataFrame, title: str) -> Figure:
     """From rows of claim, seed, measured, low and high: a thin line for each seed."""
-    figure, ax = _effects(by_seed, title)
-    places = {claim: at for at, claim in enumerate(by_seed["claim"].unique())}
+    figure, ax, places = _effects(by_seed, title)
     seeds = by_seed["seed"].nunique()
     for at, (seed, rows) in enumerate(by_seed.groupby("seed")):
         heights = rows["claim"].map(places) + 0.66 * (at - (seeds - 1) / 2) / seeds
@@ -64,9 +64,12 @@ def seeds_chart(by_seed: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def _effects(table: pd.DataFrame, title: str) -> tuple[Figure, plt.Axes]:
-    names = table["claim"].unique()
-    figure, ax = plt.subplots(figsize=(10, 1.5 + 0.29 * len(names)))
+def _effects(table: pd.DataFrame, title: str) -> tuple[Figure, plt.Axes, dict[str, int]]:
+    """Empty axes, and the height of each claim, under the name of the table that it rests on."""
+    headed = (line for name in table["claim"] for line in (_heading(name), name) if line)
+    places = {name: at for at, name in enumerate(dict.fromkeys(headed))}
+    names = list(places)
+    figure, ax = plt.subplots(figsize=(10, 1.5 + 0.26 * len(names)))
     label = "the difference that the claim is about, score × 100"
     if table[["low", "high"]].abs().max(axis=None) > 4 * _LINEAR_UP_TO:
         ax.set_xscale("symlog", linthresh=_LINEAR_UP_TO)
@@ -75,9 +78,17 @@ def _effects(table: pd.DataFrame, title: str) -> tuple[Figure, plt.Axes]:
         label += f" (logarithmic beyond ±{_LINEAR_UP_TO})"
     ax.axvline(0, color=INK, linewidth=1)
     ax.set_yticks(range(len(names)), names)
+    for heading in set(places).difference(table["claim"]):
+        ax.get_yticklabels()[places[heading]].set_weight("bold")
+        ax.get_ygridlines()[places[heading]].set_visible(False)
     ax.set(xlabel=label, ylim=(len(names) - 0.4, -0.6))
     figure.suptitle(title)
-    return figure, ax
+    return figure, ax, places
+
+
+def _heading(name: str) -> str:
+    table = next((claim.table for claim in CLAIMS if name.startswith(claim.name)), "")
+    return table.replace("toms", "TOMS").replace("rtt", "RTT-GAN").replace("_table", ", Table ")
 
 
 def coverage_curves(table: pd.DataFrame, title: str) -> Figure:

@@ -59,7 +59,9 @@ def published_scores(table: pd.DataFrame) -> Figure:
     """From rows of dataset, model, metric and value."""
     figure, axes = plt.subplots(1, 2, figsize=(8, 2.3), sharey=True)
     for ax, (metric, rows) in zip(axes, table.groupby("metric"), strict=True):
-        colours = [MODEL_COLOURS.get(model, FAINT) for model in rows["model"]]
+        colours = [
+            FAINT if m == "People" else MODEL_COLOURS.get(m, PALETTE[3]) for m in rows["model"]
+        ]
         ax.bar_label(ax.barh(rows["model"], rows["value"], color=colours), fmt="%.1f", padding=3)
         ax.set(xlabel=f"{metric} × 100", xlim=(0, 1.15 * rows["value"].max()))
         ax.grid(axis="y", visible=False)
@@ -70,7 +72,7 @@ def published_scores(table: pd.DataFrame) -> Figure:
 
 def reward_curves(history: pd.DataFrame, title: str) -> Figure:
     """A panel for each model: its two rewards in training, and its validation score."""
-    names = {"greedy_reward": "greedy", "drawn_reward": "drawn", "validation": "validation"}
+    names = {"greedy_reward": "greedy, in training", "drawn_reward": "drawn, in training"}
     table = history.rename(columns=names).melt(["model", "seed", "epoch"], var_name="texts")
     models = table.groupby("model", sort=False)
     figure, (axes,) = plt.subplots(1, len(models), figsize=(1 + 3 * len(models), 3), squeeze=False)

@@ -5,15 +5,19 @@ import pytest
 import torch
 
 from paragen_lite import UserError, load_captioner, train
+from paragen_lite.data.text import split_words
 from paragen_lite.experiments import beyond
-from paragen_lite.experiments.captioners import trained_captioners
+from paragen_lite.experiments.captioners import trained_captioners, training_data
+from paragen_lite.experiments.policies import SentencePolicy
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.experiments.rewarded import plan_rewarded_captioners, plan_rewarded_writers
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_variants import trained_writers
-from paragen_lite.experiments.runs import Place
+from paragen_lite.experiments.runs import Place, run_folder
 from paragen_lite.experiments.self_critical import self_critical_loss
 from paragen_lite.metrics.content import repetition_scores
+from paragen_lite.toms.captioner import Captioner
+from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.settings import TrainSettings
 
 
@@ -59,6 +63,32 @@ def test_each_row_has_the_options_that_it_is_named_for(material):
         assert ("self_critical" in model.about["history"][0]) == name.endswith(("critical", "both"))
         if model.writing.block_trigrams:
             assert repetition_scores(list(map(" ".join, written[name, 0])))["repetition"].value == 0
+
+
+def test_a_curve_starts_from_the_model_before_its_first_step(material, monkeypatch):
+    def size(model):
+        return float(model.output.weight.detach().norm())
+
+    monkeypatch.setattr(SentencePolicy, "validate", lambda _, model, hardware: size(model))
+    profile, place = choose_profile("smoke", material.dataset), Place.automatic(1)
+    start = trained_captioners(material.regions, profile, ["NIC"], [0])
+    shrinking = replace(profile.self_critical, weight_decay=10.0)
+    rewarded = plan_rewarded_captioners(start, material.regions, shrinking, place).trained(1, place)
+    history = beyond.reward_history({}, rewarded)
+    assert history["epoch"].tolist() == [0, 1, 2]
+    before, after, _ = history["validation"] / 100
+    assert after < before == pytest.approx(size(start["NIC", 0].model))
+
+
+def test_a_sentence_model_is_validated_under_the_rule_that_it_trains_with(material, monkeypatch):
+    profile, written, write = choose_profile("smoke", material.dataset), [], Captioner.write
+    (toms,) = trained_captioners(material.regions, profile, ["TOMS"], [0]).values()
+    words = toms.blueprint.vocabulary
+    policy = SentencePolicy(run_folder(toms.about["run"]), training_data(material.regions, words))
+    toms.model.output.bias.data[words.ids["red"]] = 100
+    monkeypatch.setattr(Captioner, "write", lambda *a: written.extend(own := write(*a)) or own)
+    policy.validate(toms.model, Hardware())
+    assert {split_words(s).count("red") for own in written for s in own} == {1}
 
 
 @pytest.mark.parametrize("model", ["nic", "toms", "rtt-gan"])

@@ -47,6 +47,7 @@ def models(results):
 def test_scenes_fill_every_table_and_test_every_claim(study):
     assert len(claims_table(study.tables)) == len(CLAIMS)
     assert {"Template", "Sentence-Concat", "Second reference"} <= models(study.rtt_table1)
+    assert "truth" in set(study.rtt_table1["Semi", 0]) - set(study.rtt_table1["Template", 0])
     assert study.toms_table2["RTT-GAN", 0] is study.rtt_table1["Semi + Fully", 0]
 
 
