@@ -175,7 +175,7 @@ lesson.show(reward_curves(history, f"Self-critical training ({lesson.label})"), 
 # greedy one, and the gap shows how unsure the model is. Each epoch has other training pictures, so
 # the rewards wobble, and they run high because the model knows those pictures. Only the validation
 # line shows whether anything general was learned: compare it with its own epoch 0, the model that
-# we started from.
+# we started from. That one was itself picked for its score on these pictures, so it runs high too.
 #
 # ## Alone and together
 #

@@ -32,8 +32,8 @@ def test_published_scores_are_reproduced(real_data, java, system):
 def test_a_bootstrap_sample_scores_as_pycocoevalcap_scores_those_pictures(java):
     # Picture 1 matches whole, which METEOR's total treats apart. Picture 3 matches by stem, by
     # synonym and by paraphrase.
-    said = [*CANDIDATES, "two kids are running near a big automobile as well as a man"]
-    wanted = [*REFERENCES, ["children run close to a large car and a guy"]]
+    said = [*CANDIDATES, "two playful kids are running near a big automobile as well as a man"]
+    wanted = [*REFERENCES, ["children run playfully close to a large car and a guy"]]
     assert programs.meteor_counts(said[3], tuple(wanted[3]))[4:20].reshape(4, 4).any(1).all()
     rows = [0, 1, 1, 1, 2, 2, 3]
     references = {at: wanted[row] for at, row in enumerate(rows)}
