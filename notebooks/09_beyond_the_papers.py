@@ -233,8 +233,7 @@ study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("valu
 
 # %% [markdown]
 # Trust a change if it has the same sign in every seed's column, and is large beside their spread.
-# Try that on two questions: does the reward raise Fully's CIDEr, and does blocking add to it? One
-# seed can give a confident answer to the second that the next seed reverses.
+# Try that on two questions: does the reward raise Fully's CIDEr, and does blocking?
 #
 # ## On real photos
 #
