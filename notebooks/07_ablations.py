@@ -91,6 +91,7 @@ from paragen_lite.experiments.study import Study
 study = Study(material, lesson.seeds)
 rtt_tables.budget_table(study.writers)
 
+
 # %% [markdown]
 # The Semi rows learn from captions, and so have a budget of their own. Within each family the steps
 # are equal. The sentence models of the TOMS paper all share one budget too. Equal steps are not
@@ -99,7 +100,6 @@ rtt_tables.budget_table(study.writers)
 #
 # One function will save and draw each table. Solid bars are ours. Hollow bars are the paper's, from
 # other data and another encoder: compare their order with ours, and never their length.
-
 
 # %%
 def report(name, title, metrics, differences=(), hide="^$", joined=False):
@@ -151,6 +151,7 @@ if study.has_captions:
     coverage = study.coverage_by_count()
     lesson.save(coverage, "toms_coverage")
     lesson.show(claim_charts.coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage")
+
 
 # %% [markdown]
 # A curve's start and its slope say different things. The start is one sentence: a beam's best tends
@@ -287,6 +288,7 @@ says = by_seed.assign(sign=(by_seed["low"] > 0) * 1 - (by_seed["high"] < 0)).gro
 print(f"Of {len(ends)} claims, {(ends['low'] > ends['high']).sum()} have two seeds whose intervals do not overlap.")
 print(f"On {(says.nunique() > 1).sum()}, the seeds disagree on whether the interval excludes 0.")
 
+
 # %% [markdown]
 # A thin line is one seed's 95% interval over the pictures. Where the lines of one claim lie apart,
 # each run is sure of itself, and they cannot all be right about the *method*. More test pictures
@@ -321,6 +323,7 @@ mistakes = {
     "Add the variances, not the standard deviations.": [-3.196, 13.196],
 }
 expect(both_lucks([2, 5, 8], b=1, t=3), [-1, 11], "three seeds", mistakes)
+
 
 # %% [markdown]
 # All three seeds of that check favour the claim, and still the interval holds 0. Three coins also

@@ -97,6 +97,7 @@ for name, b in (("no baseline", 0.0), ("the likeliest text's reward", reward[0])
     noise = (p @ (estimates - mean).square()).sum().sqrt()
     print(f"{name:28} mean {mean.numpy().round(2) + 0}, noise {noise:.2f}")
 
+
 # %% [markdown]
 # The mean is the true gradient on the three logits, and the noise is how far one draw's estimate
 # typically lies from it. The baseline keeps the first and removes most of the second.
@@ -132,6 +133,7 @@ from paragen_lite.experiments.policies import ParagraphPolicy
 from paragen_lite.experiments.self_critical import self_critical_loss
 
 show_source(self_critical_loss, ParagraphPolicy.play)
+
 
 # %% [markdown]
 # `settings` says whether trigrams are blocked. For Fully with **both** ideas, they are blocked in
