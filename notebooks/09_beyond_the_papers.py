@@ -247,8 +247,9 @@ real = lesson.committed("beyond_intervals", "tell-me-more")
 lesson.show(score_rows(real, shown, "100 test photos of Tell-me-more (committed run)"))
 
 # %% [markdown]
-# A reward can teach only what its references hold, and Tell-me-more has 338 training paragraphs,
-# one for each photo.
+# Look at how much this model repeats without the rule: here blocking has something to mend. A
+# reward can teach only what its references hold, and Tell-me-more has 338 training paragraphs, one
+# for each photo.
 #
 # ## What today's models do differently
 #

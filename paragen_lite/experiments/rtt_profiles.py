@@ -82,6 +82,7 @@ _PHOTOS = replace(
     borrowed=_ON_PHOTOS,
     paragraphs=_ON_PHOTOS,
     captions=replace(_ON_PHOTOS, batch_size=64, batches=500),
+    self_critical=replace(_SCENES.self_critical, learning_rate=1e-4),
     writing=replace(_SCENES.writing, beam=BeamSettings(2, length_power=1.5), block_trigrams=True),
     semi_beam=BeamSettings(width=2, length_power=0.7),
 )  # fmt: skip
