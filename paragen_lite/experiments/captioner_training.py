@@ -102,10 +102,14 @@ class CaptionerRun:
 
 
 def validate(
-    blueprint: Blueprint, data: TrainingData, hardware: Hardware, model: SentenceModel
+    blueprint: Blueprint,
+    data: TrainingData,
+    hardware: Hardware,
+    model: SentenceModel,
+    repeat_words: bool = True,
 ) -> float:
     """CIDEr of sentences that the model writes freely, never of teacher-forced ones."""
-    captioner = Captioner(model, blueprint, WritingSettings(BeamSettings(width=1)))
+    captioner = Captioner(model, blueprint, WritingSettings(BeamSettings(width=1), repeat_words))
 
     def write(pictures: Sequence[str]) -> list[list[str]]:
         features = data.features(pictures).to(hardware.device).float()

@@ -11,11 +11,10 @@ from torch import Tensor
 from paragen_lite.data.batches import MAX_SENTENCES
 from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.decoding import BeamSettings, greedy, log_probability, sample
-from paragen_lite.experiments.captioner_training import TrainingData
+from paragen_lite.experiments.captioner_training import TrainingData, validate
 from paragen_lite.experiments.captioners import open_captioner
 from paragen_lite.experiments.rtt_training import Validation
 from paragen_lite.experiments.writers import open_writer
-from paragen_lite.metrics.cider import cider_of_runs
 from paragen_lite.regions.store import RegionStore
 from paragen_lite.rtt_gan.inference import (
     ParagraphSettings,
@@ -26,7 +25,7 @@ from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.writer import ParagraphModel, ParagraphWriter, write_in_batches
 from paragen_lite.toms import inference
 from paragen_lite.toms.captioner import Captioner
-from paragen_lite.toms.inference import SentenceModel, TopicModel, WritingSettings
+from paragen_lite.toms.inference import SentenceModel, TopicModel
 from paragen_lite.toms.topic_embedding import sample_topics
 from paragen_lite.training.hardware import Hardware
 
@@ -71,14 +70,8 @@ class SentencePolicy:
 
     def validate(self, model: SentenceModel, hardware: Hardware) -> float:
         """Under the rule on repeated words that it trains with: it comes to lean on it."""
-        plain = WritingSettings(BeamSettings(width=1), self._trained.writing.repeat_words)
-        captioner, data = Captioner(model, self._trained.blueprint, plain), self.data
-
-        def write(pictures: Sequence[str]) -> list[list[str]]:
-            return captioner.write(data.features(pictures).to(hardware.device).float(), 3)
-
-        written = hardware.team.divide(write, data.validation_pictures)
-        return cider_of_runs(written, data.validation_references)
+        repeat_words = self._trained.writing.repeat_words
+        return validate(self._trained.blueprint, self.data, hardware, model, repeat_words)
 
 
 @dataclass
