@@ -59,12 +59,14 @@ def write_all(writers: Writers, regions: RegionSet, examples: Sequence[Example])
     return written | remembered(rows, lambda writer: writer.write(regions, examples), asked)
 
 
-def whole_scores(written: Written, examples: Sequence[Example], drawn: bool = False) -> Results:
+def whole_scores(
+    written: Written, examples: Sequence[Example], check_facts: bool = False
+) -> Results:
     results = {}
     for name, paragraphs in written.items():
         texts = [" ".join(sentences) for sentences in paragraphs]
-        results[name] = score_paragraphs(texts, examples)
-        if drawn:
+        results[name] = score_paragraphs(texts, examples, check_facts)
+        if check_facts:
             results[name] |= later_sentence_scores(texts)
             results[name]["facts_of_reference"] = facts_beside_reference(texts, examples)
     return results

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 
 from paragen_lite.data.records import Example
-from paragen_lite.experiments.rtt_baselines import TEMPLATE, simple_baselines, template_baseline
+from paragen_lite.experiments.rtt_baselines import simple_baselines, template_baseline
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_scores import whole_scores, write_all
 from paragen_lite.experiments.rtt_variants import VARIANTS, Writers, scaled_regions
@@ -31,22 +31,17 @@ TABLE2 = (
     "Fully",
 )
 SECOND_REFERENCE = "Second reference"
-_CHECKED = (
-    "truth",
-    "completeness",
-    "facts_of_reference",
-    "well_formed_new",
-    "well_formed_new_fact",
-)
 
 
 def rtt_table1(writers: Writers, material: Material, examples: Sequence[Example]) -> Results:
     """If the corpus has held-out photos, the metrics that end in _pairs are of those."""
-    written = simple_baselines(material, examples) | template_baseline(material, examples)
-    written |= write_all(writers, material.regions, examples)
-    results = {**whole_scores(written, examples, material.dataset.drawn)}
-    # The checker cannot read Template's frames, and would call every one of them false.
-    results[TEMPLATE, 0] = {m: s for m, s in results[TEMPLATE, 0].items() if m not in _CHECKED}
+    drawn = material.dataset.drawn
+    results = {
+        **whole_scores(simple_baselines(material, examples), examples, drawn),
+        # The checker cannot read Template's frames, and would call every one of them false.
+        **whole_scores(template_baseline(material, examples), examples, check_facts=False),
+        **whole_scores(write_all(writers, material.regions, examples), examples, drawn),
+    }
     if held := material.corpus_pairs:
         pairs = held.dataset.examples
         for row, scores in whole_scores(write_all(writers, held, pairs), pairs).items():

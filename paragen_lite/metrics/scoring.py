@@ -20,11 +20,13 @@ COUNTS = ("distinct_sentences", "words")  # not shares, so tables do not multipl
 log = logging.getLogger(__name__)
 
 
-def score_paragraphs(texts: Sequence[str], examples: Sequence[Example]) -> dict[str, Score]:
+def score_paragraphs(
+    texts: Sequence[str], examples: Sequence[Example], check_facts: bool = True
+) -> dict[str, Score]:
     """One text a picture, against the paragraphs, or the captions where there are none."""
     references = [example.paragraphs or example.captions for example in examples]
     overlap = overlap_scores(texts, references, keep=True)
-    return overlap | content_scores(texts, references, examples)
+    return overlap | content_scores(texts, references, examples, check_facts)
 
 
 def score_sentences(
@@ -45,10 +47,13 @@ def score_sentences(
 
 
 def content_scores(
-    texts: Sequence[str], references: References, examples: Sequence[Example]
+    texts: Sequence[str],
+    references: References,
+    examples: Sequence[Example],
+    check_facts: bool = True,
 ) -> dict[str, Score]:
     scores = {"IC": instance_coverage(texts, references)} | repetition_scores(texts)
-    if all(isinstance(example.source, Scene) for example in examples):
+    if check_facts and all(isinstance(example.source, Scene) for example in examples):
         scores |= fact_scores(texts, [example.scene for example in examples])
     return scores
 
