@@ -20,11 +20,13 @@ from paragen_lite.metrics.overlap import overlap_scores
 from paragen_lite.metrics.scoring import content_scores
 from paragen_lite.rtt_gan.writer import ParagraphWriter
 from paragen_lite.toms.captioner import Captioner
+from paragen_lite.toms.inference import MAX_SENTENCES
 
 Model = TypeVar("Model", Captioner, ParagraphWriter)
 OPTIONS = ("", " + blocking", " + self-critical", " + both")
 _CURVES = ("greedy_reward", "drawn_reward", "validation")
-DIFFERENCES = [(model + option, model) for model in ("Fully", "TOMS") for option in OPTIONS[1:]]
+_MODELS = ("Fully", "TOMS", "ATT-FCN", "Semi")
+DIFFERENCES = [(model + option, model) for model in _MODELS for option in OPTIONS[1:]]
 
 
 def blocking(model: Model, on: bool = True) -> Model:
@@ -33,19 +35,24 @@ def blocking(model: Model, on: bool = True) -> Model:
 
 
 def train_beyond(material: Material, seeds: Sequence[int]) -> tuple[Writers, Captioners]:
-    """Fully's four rows if there are paragraphs, and TOMS's if there are captions."""
+    """Fully's four rows if there are paragraphs, and TOMS's if there are captions.
+
+    With captions alone, Semi and ATT-FCN take Fully's place, with the rule and without.
+    """
     regions, profile = material.regions, choose_profile(material.profile, material.dataset)
-    threads, has_captions = (
-        profile.training.threads,
-        any(e.captions for e in regions.dataset.examples),
-    )
+    threads = profile.training.threads
+    has_captions = any(example.captions for example in regions.dataset.examples)
     place = Place.automatic(threads)
-    fully = {} if material.joined else trained_writers(material, ["Fully"], seeds, place)
-    toms = trained_captioners(regions, profile, ["TOMS"] * has_captions, seeds, place)
+    plain = trained_writers(material, ["Semi" if material.joined else "Fully"], seeds, place)
+    names = ["TOMS"] * has_captions + ["ATT-FCN"] * material.joined
+    sentences = trained_captioners(regions, profile, names, seeds, place)
+    toms = {row: captioner for row, captioner in sentences.items() if row[0] == "TOMS"}
+    others = {row: captioner for row, captioner in sentences.items() if row not in toms}
     starts = {
         (name + option, seed): blocking(writer, option == " + both")
         for option in OPTIONS[2:]
-        for (name, seed), writer in fully.items()
+        for (name, seed), writer in plain.items()
+        if name == "Fully"
     }
     writers = plan_rewarded_writers(starts, material, place)
     # A caption is one sentence, so TOMS's reward knows nothing of blocking: one run serves twice.
@@ -53,8 +60,8 @@ def train_beyond(material: Material, seeds: Sequence[int]) -> tuple[Writers, Cap
     finish([*writers.chains.values(), *captioners.chains.values()], threads, place)
     rewarded = _off_and_on(captioners.trained(threads, place), OPTIONS[2:])
     return (
-        _off_and_on(fully, OPTIONS[:2]) | writers.trained(threads, place),
-        _off_and_on(toms, OPTIONS[:2]) | rewarded,
+        _off_and_on(plain, OPTIONS[:2]) | writers.trained(threads, place),
+        _off_and_on(toms, OPTIONS[:2]) | rewarded | _off_and_on(others, OPTIONS[:2]),
     )
 
 
@@ -85,13 +92,18 @@ def reward_history(writers: Writers, captioners: Captioners) -> pd.DataFrame:
 def write_beyond(
     writers: Writers, captioners: Captioners, material: Material, examples: Sequence[Example]
 ) -> Written:
-    by_toms = five_sentences(captioners, material.regions, examples)
-    written = write_all(writers, material.regions, examples)
-    return written | {row: chosen["consensus"] for row, chosen in by_toms.items()}
+    """Fully's paragraphs whole, and five sentences of every other model."""
+    by_writers = write_all(writers, material.regions, examples)
+    written = {
+        row: [own if row[0].startswith("Fully") else own[:MAX_SENTENCES] for own in by_writers[row]]
+        for row in writers
+    }
+    by_captioners = five_sentences(captioners, material.regions, examples)
+    return written | {row: chosen["consensus"] for row, chosen in by_captioners.items()}
 
 
 def beyond_table(written: Written, material: Material, split: str) -> Results:
-    """Fully's paragraphs whole. Of TOMS, the first sentence's overlap, and what all five say."""
+    """Fully's paragraphs whole. Of the others, the first sentence, and what all five say."""
     by_fully = {row: texts for row, texts in written.items() if row[0].startswith("Fully")}
     results = {**whole_scores(by_fully, material.split(split), material.dataset.drawn)}
     examples = material.regions.dataset.split(split)

@@ -65,6 +65,16 @@ def test_each_row_has_the_options_that_it_is_named_for(material):
             assert repetition_scores(list(map(" ".join, written[name, 0])))["repetition"].value == 0
 
 
+def test_with_captions_alone_semi_and_att_fcn_write_five_sentences_too(material):
+    examples = tuple(replace(example, paragraphs=()) for example in material.dataset.examples)
+    own = Material(replace(material.dataset, examples=examples), "smoke")
+    written = beyond.write_beyond(*beyond.train_beyond(own, [0]), own, own.split("val"))
+    ruled = {name + option for name in ("Semi", "ATT-FCN") for option in beyond.OPTIONS[:2]}
+    assert {name for name, _ in written} == ruled | {"TOMS" + option for option in beyond.OPTIONS}
+    assert {len(sentences) for texts in written.values() for sentences in texts} == {5}
+    assert all("CIDEr_first" in row for row in beyond.beyond_table(written, own, "val").values())
+
+
 def test_a_curve_starts_from_the_model_before_its_first_step(material, monkeypatch):
     def size(model):
         return float(model.output.weight.detach().norm())
