@@ -5,7 +5,7 @@ TELL_ME_MORE ?= data/tell-me-more
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: course study flickr8k flickr8k-rtt flickr8k-study flickr8k-beyond tell-me-more tell-me-more-study bench test lab sync
+.PHONY: course study flickr8k flickr8k-rtt flickr8k-study flickr8k-beyond tell-me-more tell-me-more-study bench test types pytest lab sync
 
 course: $(READY)  ## the lessons on drawn scenes: notebooks/ and figures/scenes/
 	$(BIN)/paragen-lite run
@@ -23,7 +23,7 @@ flickr8k-study: $(READY)  ## after the two above: the tables and claims, with th
 	$(BIN)/paragen-lite run 07 --dataset "$(FLICKR8K)" --corpus "$(STANFORD)"
 
 flickr8k-beyond: $(READY)  ## blocking and self-critical training: figures/flickr8k/beyond*
-	$(BIN)/paragen-lite run 09 --dataset "$(FLICKR8K)"
+	$(BIN)/paragen-lite run 09 --dataset "$(FLICKR8K)" --corpus "$(STANFORD)"
 
 tell-me-more: $(READY)  ## RTT-GAN on real paragraphs: figures/tell-me-more/
 	$(BIN)/paragen-lite run 04 05 --dataset "$(TELL_ME_MORE)" --seeds 1 \
@@ -39,7 +39,12 @@ bench: $(READY)  ## the tuned path against the papers' recipe: figures/speed.csv
 test: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(MAKE) --no-print-directory --jobs 2 types pytest
+
+types: $(READY)
 	$(BIN)/mypy
+
+pytest: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lab: $(READY)
@@ -50,5 +55,5 @@ sync: $(READY)  ## after editing a lesson outside JupyterLab; keeps the outputs
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
 	touch $@
