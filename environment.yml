@@ -9,6 +9,7 @@ dependencies:
   - pytorch>=2.13
   - torchvision>=0.28
   - accelerate
+  - av>=18
   - filelock
   - gensim>=4.4
   - ipykernel

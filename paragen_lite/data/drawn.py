@@ -1,8 +1,10 @@
-"""The drawn scenes as a data set."""
+"""The drawn scenes and the drawn clips, as data sets."""
 
 from dataclasses import replace
 from random import Random
 
+from paragen_lite.data.clips.world import invent_clip
+from paragen_lite.data.clips.writer import paragraph
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.scenes.world import UNSEEN, invent_scene
 from paragen_lite.data.scenes.writer import Writer
@@ -22,6 +24,19 @@ def captioned_scenes(train: int, val: int) -> Dataset:
     sizes = {"train": train, "val": val}
     examples = (_example(s, n, "captioned-") for s, size in sizes.items() for n in range(size))
     return Dataset("captioned scenes", tuple(replace(e, paragraphs=()) for e in examples))
+
+
+def drawn_clips(train: int = 2000, val: int = 200, test: int = 400) -> Dataset:
+    sizes = {"train": train, "val": val, "test": test}
+    return Dataset("clips", tuple(_clip(s, n) for s, size in sizes.items() for n in range(size)))
+
+
+def _clip(split: str, number: int) -> Example:
+    name = f"clip-{split}-{number:04}"
+    random = Random(name)
+    clip = invent_clip(random, avoid=UNSEEN if split == "train" else frozenset())
+    paragraphs = tuple(paragraph(clip, random) for _ in range(2 if split == "test" else 1))
+    return Example(name, split, clip, paragraphs=paragraphs)
 
 
 def _example(split: str, number: int, prefix: str = "") -> Example:

@@ -7,6 +7,7 @@ from typing import Any
 
 from paragen_lite.data.files import entry_field, read_json, read_text
 from paragen_lite.data.rows import NO_SPLIT, Row, picture_id
+from paragen_lite.data.video_layouts import has_timed_sentences, video_rows
 from paragen_lite.errors import UserError
 
 FLICKR_LISTS = {
@@ -39,9 +40,12 @@ def json_rows(path: Path) -> Iterator[Row]:
         return _coco_rows(path, content)
     if isinstance(content, list) and any(isinstance(e, dict) and "paragraph" in e for e in content):
         return _stanford_rows(path, content)
+    if has_timed_sentences(content):
+        return video_rows(path, content)
     raise UserError(
-        f'{path} is in no known layout. Give COCO captions (an object with "annotations") or '
-        'Stanford paragraphs (a list of objects with "image_id" and "paragraph").'
+        f'{path} is in no known layout. Give COCO captions (an object with "annotations"), '
+        'Stanford paragraphs (a list of objects with "image_id" and "paragraph"), or videos '
+        '(an object with "timestamps" and "sentences" under each name).'
     )
 
 

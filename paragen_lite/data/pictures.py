@@ -21,6 +21,10 @@ def open_picture(path: Path) -> Image.Image:
         raise UserError(f"{path} is not a readable picture ({error}). Replace it.") from error
     if picture.mode.startswith("I;16"):  # Pillow's own conversion clips at 255
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
+    return on_white(picture)
+
+
+def on_white(picture: Image.Image) -> Image.Image:
     if picture.has_transparency_data:
         paper = Image.new("RGBA", picture.size, "white")
         picture = Image.alpha_composite(paper, picture.convert("RGBA"))

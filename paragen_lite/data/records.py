@@ -1,6 +1,7 @@
 """What every reader returns, and everything later consumes."""
 
 import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -8,10 +9,13 @@ from pathlib import Path
 from PIL import Image
 
 from paragen_lite.cache import digest
+from paragen_lite.data.clips import film
+from paragen_lite.data.clips.world import Clip
 from paragen_lite.data.pictures import open_picture
 from paragen_lite.data.scenes import drawing
 from paragen_lite.data.scenes.world import Scene
 from paragen_lite.data.text import split_sentences
+from paragen_lite.data.videos import Video
 from paragen_lite.errors import UserError
 
 SPLITS = ("train", "val", "test")
@@ -19,11 +23,11 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True)
 class Example:
-    """A picture and what was written about it."""
+    """A picture or a video, and what was written about it."""
 
     id: str
     split: str
-    source: Path | Scene | None  # None only where texts are read as references, without photos
+    source: Path | Scene | Video | Clip | None  # None where only the texts were asked for
     captions: tuple[str, ...] = ()
     paragraphs: tuple[str, ...] = ()
 
@@ -44,19 +48,45 @@ class Example:
         return self.source
 
     def picture(self) -> Image.Image:
+        """Of a video, the middle frame."""
         if isinstance(self.source, Path):
             return open_picture(self.source)
+        if isinstance(self.source, Video | Clip):
+            (middle,) = self.frames([self.seconds / 2])
+            return middle
         return drawing.draw(self.scene)
+
+    @property
+    def seconds(self) -> float:
+        return self._moving.seconds
+
+    def frames(self, times: Iterable[float], side: int | None = None) -> Iterator[Image.Image]:
+        """What shows at each of these rising times, as a square if a `side` is given."""
+        moving = self._moving
+        if isinstance(moving, Clip):
+            return film.frames(moving, times, side)
+        return moving.frames(times, side)
+
+    @property
+    def _moving(self) -> Video | Clip:
+        if not isinstance(self.source, Video | Clip):
+            raise UserError(f"{self.id} is a still picture. Give a video.")
+        return self.source
 
     def content_key(self) -> str:
         """Changes when the picture does, and not when it is renamed or moved."""
-        if not isinstance(self.source, Path):
+        if isinstance(self.source, Clip):
+            return digest(self.source, drawing.SOURCE_DIGEST, film.SOURCE_DIGEST)
+        path = self.source.path if isinstance(self.source, Video) else self.source
+        if not isinstance(path, Path):
             return digest(self.scene, drawing.SOURCE_DIGEST)
         try:
-            with self.source.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+            with path.open("rb") as file:
+                key = hashlib.file_digest(file, "sha256").hexdigest()[:32]
         except OSError as error:
-            raise UserError(f"{self.source} cannot be read ({error.strerror}).") from error
+            raise UserError(f"{path} cannot be read ({error.strerror}).") from error
+        # One GIF can be both, and shows another frame as a photo.
+        return digest(key, "video") if isinstance(self.source, Video) else key
 
 
 @dataclass(frozen=True)
@@ -74,7 +104,7 @@ class Dataset:
 
     @property
     def drawn(self) -> bool:
-        return all(isinstance(example.source, Scene) for example in self.examples)
+        return all(isinstance(example.source, Scene | Clip) for example in self.examples)
 
     @property
     def sizes(self) -> dict[str, int]:

@@ -11,10 +11,12 @@ from paragen_lite.cache import digest
 from paragen_lite.data.pictures import PICTURE_SUFFIXES
 from paragen_lite.data.records import Dataset, Example, Skipped
 from paragen_lite.data.text import split_sentences
+from paragen_lite.data.videos import VIDEO_SUFFIXES, Video
 from paragen_lite.errors import UserError
 
 MAX_TEXT_CHARACTERS = 10_000
 NO_SPLIT = "none"
+_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -24,25 +26,38 @@ class Row:
     text: str
     split: str | None  # None where the layout gives no splits at all
     id: str | None = None  # where the layout has ids of its own; else the file's stem
+    video: bool = False  # where the layout says so; else the file's suffix does
+
+    @property
+    def kind(self) -> str:
+        only_video = PurePosixPath(self.picture).suffix.lower() in _SUFFIXES - PICTURE_SUFFIXES
+        return "video" if self.video or only_video else "photo"
 
 
 def picture_id(name: str) -> str:
     path = PurePosixPath(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
+    return path.stem if path.suffix.lower() in _SUFFIXES else path.name
 
 
 class PhotoFolder:
-    """Finds a photo by its path, or else by its name, in any case, up to two folders down."""
+    """Finds a photo or a video by its path, or else by its name, in any case, in subfolders."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
 
     @cached_property
-    def _by_id(self) -> dict[str, list[Path]]:
+    def _photos(self) -> dict[str, list[Path]]:
+        return self._by_id(PICTURE_SUFFIXES, folders=2)
+
+    @cached_property
+    def _videos(self) -> dict[str, list[Path]]:
+        return self._by_id(VIDEO_SUFFIXES, folders=3)  # YouCook2: raw_videos/training/101/
+
+    def _by_id(self, suffixes: set[str], folders: int) -> dict[str, list[Path]]:
         found = defaultdict(list)
-        for pattern in ("[!.]*.*", "[!.]*/[!.]*.*", "[!.]*/[!.]*/[!.]*.*"):
-            for path in sorted(self.root.glob(pattern)):
-                if path.suffix.lower() in PICTURE_SUFFIXES:
+        for down in range(folders + 1):
+            for path in sorted(self.root.glob("[!.]*/" * down + "[!.]*.*")):
+                if path.suffix.lower() in suffixes:
                     found[path.stem.lower()].append(path)
         return found
 
@@ -50,7 +65,8 @@ class PhotoFolder:
         written = PurePosixPath(row.picture.replace("\\", "/"))
         if len(written.name) < 256 and (self.root / written).is_file():
             return self.root / written
-        matches = self._by_id.get(picture_id(row.picture).lower(), [])
+        by_id = self._videos if row.kind == "video" else self._photos
+        matches = by_id.get(picture_id(row.picture).lower(), [])
         matches = [path for path in matches if path.name.lower() == written.name.lower()] or matches
         if len(matches) > 1:
             raise UserError(
@@ -77,30 +93,34 @@ def assemble(name: str, rows: Iterable[Row], photos: PhotoFolder | None) -> Data
             key = row.id or picture_id(row.picture)
             groups[spelling.setdefault(key.lower(), key)].append(row)
 
-    sources: dict[str, Path | None] = {}
+    sources: dict[str, Path | Video | None] = {}
     for key, group in groups.items():
         first = group[0]
         _check_one_picture(group, photos)
         source = photos.find(first) if photos else None
         if photos and source is None:
-            skipped.append(Skipped(first.where, f"no photo {first.picture} was found"))
+            skipped.append(Skipped(first.where, f"no {first.kind} {first.picture} was found"))
         elif photos and first.split == NO_SPLIT:
             skipped.append(Skipped(first.where, f"{first.picture} is in no split"))
         else:
-            sources[key] = source
+            sources[key] = Video(source) if source and first.kind == "video" else source
 
     made = _make_splits([key for key in sources if groups[key][0].split is None])
     lengths = [len(split_sentences(row.text)) for key in sources for row in groups[key]]
     long_texts = median(lengths or [1]) > 1
     examples = []
-    for key, source in sources.items():
+    for key in sources:
         texts = tuple(row.text.strip() for row in groups[key])
         captions, paragraphs = ((), texts) if long_texts else (texts, ())
         examples.append(
-            Example(key, groups[key][0].split or made[key], source, captions, paragraphs)
+            Example(key, groups[key][0].split or made[key], sources[key], captions, paragraphs)
         )
-    notes = ("No split is given, so one was made by picture: 80% train, 10% val, 10% test.",)
-    return Dataset(name, tuple(examples), tuple(skipped), notes if made else ())
+    notes = []
+    if made:
+        notes.append("No split is given, so one was made by picture: 80% train, 10% val, 10% test.")
+    if any(isinstance(source, Video) for source in sources.values()):
+        notes.append("The models see only the middle frame of each video.")
+    return Dataset(name, tuple(examples), tuple(skipped), tuple(notes))
 
 
 def _check_one_picture(group: list[Row], photos: PhotoFolder | None) -> None:
@@ -108,8 +128,8 @@ def _check_one_picture(group: list[Row], photos: PhotoFolder | None) -> None:
     for row in group[1:]:
         if photos and row.picture != first.picture and photos.find(row) != photos.find(first):
             raise UserError(
-                f"{row.where}: {row.picture} and {first.picture} ({first.where}) are two photos "
-                "with one id. Rename one."
+                f"{row.where}: {row.picture} and {first.picture} ({first.where}) are two "
+                f"{row.kind}s with one id. Rename one."
             )
         if row.split != first.split:
             raise UserError(

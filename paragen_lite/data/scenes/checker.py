@@ -13,10 +13,10 @@ MEANINGS = {
     for slot, choices in WORDS.items()
 }
 _ANY = {slot: "|".join(ways) for slot, ways in MEANINGS.items()}
-_NOUN_PHRASE = "it|(?:an?|the)(?: (?:{size}))?(?: (?:{colour}))? (?:{kind})".format(**_ANY)
+NOUN_PHRASE = "it|(?:an?|the)(?: (?:{size}))?(?: (?:{colour}))? (?:{kind})".format(**_ANY)
 _SLOTS = {
     slot: f"(?P<{slot}>{pattern})"
-    for slot, pattern in (_ANY | {"subject": _NOUN_PHRASE, "other": _NOUN_PHRASE}).items()
+    for slot, pattern in (_ANY | {"subject": NOUN_PHRASE, "other": NOUN_PHRASE}).items()
 }
 _PATTERNS = [(kind, re.compile(form.format(**_SLOTS))) for kind in FORMS for form in FORMS[kind]]
 
@@ -54,17 +54,17 @@ def _read_sentence(sentence: str, antecedent: str | None) -> Reading:
     meant = {slot: MEANINGS[slot][said[slot]] for slot in said if slot in MEANINGS}
     if "subject" not in said:
         return Reading(sentence, kind, frozenset(meant.items()))
-    subject, facts = _read_noun_phrase(said["subject"], antecedent or "")
+    subject, facts = read_noun_phrase(said["subject"], antecedent or "")
     if "verb" in meant and (meant["verb"] == "sky") != (subject in FLYING):
         return unreadable  # "a house flies"
     facts |= {(slot, subject, meant[slot]) for slot in ("colour", "size", "side") if slot in meant}
     if "other" in said:
-        other, more = _read_noun_phrase(said["other"], antecedent or "")
+        other, more = read_noun_phrase(said["other"], antecedent or "")
         facts |= more | {relation_fact(meant["relation"], subject, other)}
     return Reading(sentence, kind, frozenset(facts), subject)
 
 
-def _read_noun_phrase(phrase: str, antecedent: str) -> tuple[str, set[Fact]]:
+def read_noun_phrase(phrase: str, antecedent: str) -> tuple[str, set[Fact]]:
     if phrase == "it":
         return antecedent, set()
     *adjectives, noun = phrase.split()[1:]

@@ -1,0 +1,1 @@
+"""Videos and drawn clips, as the frames that the models are given."""

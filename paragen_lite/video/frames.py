@@ -1,0 +1,32 @@
+"""A video second by second, at one frame rate whatever its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from PIL import Image
+
+from paragen_lite.data.records import Example
+
+# RTT-GAN section 4.6 takes regions every second, and motion every 16 frames. At this rate they
+# are the same step, and a speed looks the same at 24 frames a second as at 60.
+FRAMES_A_SECOND = 16
+
+
+@dataclass(frozen=True)
+class Second:
+    start: int
+    frames: list[Image.Image]
+
+    @property
+    def middle(self) -> Image.Image:
+        return self.frames[FRAMES_A_SECOND // 2]
+
+
+def each_second(example: Example, side: int) -> Iterator[Second]:
+    """A rest of under half a second is dropped, unless it is all. A longer one is held still."""
+    count = max(int(example.seconds + 0.5), 1)
+    times = ((tick + 0.5) / FRAMES_A_SECOND for tick in range(count * FRAMES_A_SECOND))
+    frames = example.frames(times, side)
+    for start in range(count):
+        yield Second(start, list(islice(frames, FRAMES_A_SECOND)))
