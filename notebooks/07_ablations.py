@@ -75,7 +75,8 @@ lesson.show(claim_charts.paper_effects(effects), "paper_effects", scenes_only=Tr
 from paragen_lite.experiments.rtt_variants import VARIANTS, Variant
 
 whole = vars(Variant())
-for claim in [claims.CLAIMS[at] for at in (15, 19, 22)]:
+by_words = {claim.words: claim for claim in claims.CLAIMS}
+for claim in map(by_words.get, ["The critics help Fully", "The sentence critic helps Semi", "Phrase attention helps"]):
     print(claim.name)
     for row in (claim.better, claim.worse):
         print(f"    {row}:", {key: value for key, value in vars(VARIANTS[row]).items() if value != whole[key]})
@@ -442,6 +443,21 @@ print(f"The median interval is ±{reach:.1f}. Of the papers' {len(real)} effects
 # An experiment usually misses an effect that is smaller than its interval's ±. With 100 test
 # photos, that goes for many of the papers' own effects, even if they are real. Work this out
 # *before* you train.
+#
+# Flickr8k has captions, and 1,000 test photos. It tests the claims about single sentences, and
+# those about Semi with a photo's captions joined into its reference.
+
+# %%
+real = lesson.committed("claims", "flickr8k")
+lesson.show(claim_charts.claims_chart(real, "The papers' claims (committed run, Flickr8k, three seeds)"))
+rows = lesson.committed("toms_table1_intervals", "flickr8k")
+rows = rows[rows["model"].str.endswith("(beam order)")]
+lesson.show(score_rows(rows, ["CIDEr", "Bleu_4", "IC"], "Three sentences a photo (committed run, Flickr8k)"))
+
+# %% [markdown]
+# The second chart puts the claims in proportion. Compare the gap between TOMS and NIC with the gap
+# that the encoder alone makes, in the ResNet rows, and with the gap to ATT-FCN. A paper's ranking
+# of its models holds for its own features, and need not outlive them.
 #
 # ## What to remember
 #
