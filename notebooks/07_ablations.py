@@ -281,7 +281,7 @@ report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth",
 # Here is each claim's difference, as each of them alone would report it:
 
 # %%
-by_seed = lesson.committed("claims_by_seed", "scenes-study") if seeds == 1 else claims.claims_by_seed(study.tables)
+by_seed = lesson.committed("claims_by_seed", "scenes-study") if seeds == 1 else claims.claims_by_seed(study.tables, material.joined)
 source = "committed run, drawn scenes" if seeds == 1 else lesson.label
 lesson.show(claim_charts.seeds_chart(by_seed, f"One seed at a time ({source})"), "claims_by_seed" if seeds > 1 else None)
 ends = by_seed.groupby("claim").agg(low=("low", "max"), high=("high", "min"))

@@ -184,7 +184,8 @@ lesson.show(reward_curves(history, f"Self-critical training ({lesson.label})"), 
 # The first row of each model has neither option, whatever its usual setting. Fully is scored on
 # whole paragraphs. TOMS writes five sentences: we score its first, the best guess at a single
 # caption, and what all five cover. Blocking has nothing yet to block in a first sentence, unless
-# that repeats itself, so expect a difference of 0 there.
+# that repeats itself, so expect a difference of 0 there. A data set without paragraphs has no
+# Fully. Semi and ATT-FCN then take its place, with the rule only, and are scored as TOMS is.
 
 # %%
 test = material.split("test")
@@ -212,7 +213,7 @@ verdict_table(summary, shown).reindex(columns=shown).dropna(axis=1, how="all").f
 # false fact is red.
 
 # %%
-model = "Fully" if writers else "TOMS"
+model = "TOMS" if material.joined else "Fully"
 rows = []
 for number, example in enumerate(test[:2]):
     lines = []
@@ -231,7 +232,7 @@ lesson.show(gallery(rows), "beyond_examples", scenes_only=True)
 
 # %%
 study = lesson.committed("beyond", "scenes-study")
-study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("value", "model", ["metric", "seed"], sort=False).sort_index(axis=1).round(1).fillna("")
+study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("value", "model", ["metric", "seed"], sort=False).sort_index(axis=1).round(1).astype(object).fillna("")
 
 # %% [markdown]
 # Trust a change if it has the same sign in every seed's column, and is large beside their spread.
@@ -249,7 +250,15 @@ lesson.show(score_rows(real, shown, "100 test photos of Tell-me-more (committed 
 # %% [markdown]
 # Look at how much this model repeats without the rule: here blocking has something to mend. A
 # reward can teach only what its references hold, and Tell-me-more has 338 training paragraphs, one
-# for each photo.
+# for each photo. Flickr8k has 30,000 captions:
+
+# %%
+real = lesson.committed("beyond_intervals", "flickr8k")
+lesson.show(score_rows(real, shown, "Five sentences for 1,000 test photos of Flickr8k (committed run)"))
+
+# %% [markdown]
+# Compare what the rule adds to each model's IC with that model's repetition. The runners-up of
+# ATT-FCN's beam are near copies, so the rule does for it what the topics do for TOMS.
 #
 # ## What today's models do differently
 #

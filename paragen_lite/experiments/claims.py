@@ -75,20 +75,24 @@ def claims_table(tables: Mapping[str, Results], joined: bool = False) -> pd.Data
     """A row for each claim that these results can test. `joined`: the paragraphs are captions."""
     rows = []
     for claim, gaps in _gaps(tables):
-        name = claim.name + ", joined captions" * (joined and claim.table == "rtt_table1")
+        name = _label(claim, joined)
         measured, low, high = (100 * value for value in interval_over_seeds(list(gaps.values())))
         rows.append((name, claim.paper, measured, low, high, verdict(low, high, len(gaps))))
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def claims_by_seed(tables: Mapping[str, Results]) -> pd.DataFrame:
+def claims_by_seed(tables: Mapping[str, Results], joined: bool = False) -> pd.DataFrame:
     """What each seed alone would report, with an interval over the pictures only."""
     rows = [
-        (claim.name, seed, *(100 * value for value in (gap.value, *gap.interval())))
+        (_label(claim, joined), seed, *(100 * v for v in (gap.value, *gap.interval())))
         for claim, gaps in _gaps(tables)
         for seed, gap in gaps.items()
     ]
     return pd.DataFrame(rows, columns=["claim", "seed", "measured", "low", "high"])
+
+
+def _label(claim: Claim, joined: bool) -> str:
+    return claim.name + ", joined captions" * (joined and claim.table == "rtt_table1")
 
 
 def _gaps(tables: Mapping[str, Results]) -> Iterator[tuple[Claim, dict[int, Score]]]:
