@@ -16,7 +16,6 @@ from paragen_lite.errors import UserError
 
 MAX_TEXT_CHARACTERS = 10_000
 NO_SPLIT = "none"
-_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,16 @@ class Row:
     text: str
     split: str | None  # None where the layout gives no splits at all
     id: str | None = None  # where the layout has ids of its own; else the file's stem
-    video: bool = False  # where the layout says so; else the file's suffix does
+    video: bool = False
 
     @property
     def kind(self) -> str:
-        only_video = PurePosixPath(self.picture).suffix.lower() in _SUFFIXES - PICTURE_SUFFIXES
-        return "video" if self.video or only_video else "photo"
+        return "video" if self.video else "photo"
 
 
 def picture_id(name: str) -> str:
     path = PurePosixPath(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in _SUFFIXES else path.name
+    return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
 
 
 class PhotoFolder:
@@ -65,8 +63,9 @@ class PhotoFolder:
         written = PurePosixPath(row.picture.replace("\\", "/"))
         if len(written.name) < 256 and (self.root / written).is_file():
             return self.root / written
-        by_id = self._videos if row.kind == "video" else self._photos
-        matches = by_id.get(picture_id(row.picture).lower(), [])
+        stem = written.stem if written.suffix.lower() in VIDEO_SUFFIXES else written.name
+        by_id, key = (self._videos, stem) if row.video else (self._photos, picture_id(row.picture))
+        matches = by_id.get(key.lower(), [])
         matches = [path for path in matches if path.name.lower() == written.name.lower()] or matches
         if len(matches) > 1:
             raise UserError(
@@ -103,7 +102,7 @@ def assemble(name: str, rows: Iterable[Row], photos: PhotoFolder | None) -> Data
         elif photos and first.split == NO_SPLIT:
             skipped.append(Skipped(first.where, f"{first.picture} is in no split"))
         else:
-            sources[key] = Video(source) if source and first.kind == "video" else source
+            sources[key] = Video(source) if source and first.video else source
 
     made = _make_splits([key for key in sources if groups[key][0].split is None])
     lengths = [len(split_sentences(row.text)) for key in sources for row in groups[key]]

@@ -36,7 +36,7 @@ def test_each_person_in_tacos_has_a_paragraph(write):
         num_frames=100,
     )
     (example,) = read_dataset(write(tacos={"s1.avi": kitchen}), need_photos=False).examples
-    assert example.id == "s1"
+    assert example.id == "s1.avi"
     assert example.paragraphs == ("A1. A2. A3.", "B1. B2. B3.", "C1. C2.", "D1. D2.", "E1.")
 
 
@@ -56,12 +56,17 @@ def test_a_folder_gives_the_splits_the_references_and_the_videos(write, tmp_path
     assert "middle frame" in dataset.notes[0]
 
 
-def test_a_table_may_name_videos_and_its_gifs_stay_photos(tmp_path):
-    (tmp_path / "table.csv").write_text("file,text\nA.mp4,A dog.\nb.gif,A cat.\n")
-    paths = [tmp_path / "a.mov", tmp_path / "b.gif"]
-    for path in paths:
-        path.touch()
-    assert [e.source for e in read_dataset(tmp_path).examples] == [Video(paths[0]), paths[1]]
+def test_a_video_may_have_been_converted(write, tmp_path):
+    (tmp_path / "s1.mp4").touch()
+    (example,) = read_dataset(write(tacos={"S1.avi": SOUP})).examples
+    assert example.source == Video(tmp_path / "s1.mp4")
+
+
+def test_a_photo_that_is_named_for_a_video_stays_a_photo(tmp_path, photos):
+    (tmp_path / "table.csv").write_text("file,text\na.mp4,A dog.\nb.gif,A cat.\n")
+    paths = photos("a.mp4.jpg", "b.gif")
+    read = [(e.id, e.source) for e in read_dataset(tmp_path).examples]
+    assert read == [("a.mp4", paths[0]), ("b", paths[1])]
 
 
 @pytest.mark.parametrize(
