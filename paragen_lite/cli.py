@@ -33,6 +33,9 @@ CaptionsOption = Annotated[
     str | None, typer.Option(help="RTT-GAN: a data set of captions, for the Semi settings.")
 ]
 InitOption = Annotated[Path | None, typer.Option(help="RTT-GAN: a checkpoint to start from.")]
+MotionOption = Annotated[
+    Path | None, typer.Option(help="Videos: a folder with R3D-18's weights, to spare the download.")
+]
 DeviceOption = Annotated[
     str | None, typer.Option(help="auto (the default), cpu, cuda, cuda:N or mps.")
 ]
@@ -60,11 +63,13 @@ def run(
     init_from: InitOption = None,
     device: DeviceOption = None,
     precision: PrecisionOption = None,
+    motion_weights: MotionOption = None,
 ) -> None:
     """Execute the lessons in order, and write their figures and tables."""
     written = paragen_lite.run(
         lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh,
         corpus=corpus, captions=captions, init_from=init_from, device=device, precision=precision,
+        motion_weights=motion_weights,
     )  # fmt: skip
     print(*written, sep="\n")
 
@@ -99,11 +104,14 @@ def inspect(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
 
 
 @app.command()
-def extract(dataset: DatasetArgument, profile: ProfileOption = "lite") -> None:
-    """Find the regions of every picture. An interrupted run goes on where it stopped."""
+def extract(
+    dataset: DatasetArgument, profile: ProfileOption = "lite", motion_weights: MotionOption = None
+) -> None:
+    """Find the regions of pictures or videos. An interrupted run goes on where it stopped."""
     data = _read(dataset)
-    regions = paragen_lite.extract(data, profile=profile)
-    print(f"{len(regions.dataset.examples)} pictures have their regions in {regions.store.folder}")
+    regions = paragen_lite.extract(data, profile=profile, motion_weights=motion_weights)
+    kind = "videos" if data.moving else "pictures"
+    print(f"{len(regions.dataset.examples)} {kind} have their regions in {regions.store.folder}")
     _print_skipped(regions.dataset.skipped)
 
 
@@ -131,13 +139,14 @@ def train(
     self_critical: Annotated[
         bool, typer.Option("--self-critical", help="Add a last stage with CIDEr as the reward.")
     ] = False,
+    motion_weights: MotionOption = None,
 ) -> None:
     """Train one model, and keep its best epoch. The same command goes on with an unfinished run."""
     trained = paragen_lite.train(
         model, dataset, out, profile=profile, seed=seed,
         setting=setting, corpus=corpus, captions=captions, init_from=init_from,
         batch_size=batch_size, device=device, precision=precision,
-        block_trigrams=block_trigrams, self_critical=self_critical,
+        block_trigrams=block_trigrams, self_critical=self_critical, motion_weights=motion_weights,
     )  # fmt: skip
     best = max(epoch["validation"] for epoch in trained.about["history"])
     if _speaks():

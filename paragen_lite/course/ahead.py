@@ -16,9 +16,11 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.experiments.beyond import train_beyond, write_beyond
-from paragen_lite.experiments.profiles import load_for_profile
+from paragen_lite.experiments.profiles import clips_for_profile, load_for_profile
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_table4 import train_table4
 from paragen_lite.experiments.study import Study
+from paragen_lite.experiments.video_material import VideoMaterial
 
 # A thread that spins while its partner waits for a busy core makes decoding 30 times as slow.
 _SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}
@@ -30,7 +32,15 @@ def _beyond(material: Material, seeds: Sequence[int]) -> None:
     write_beyond(*models, material, material.split("test"))
 
 
-TRAINING: dict[str, Callable[[Material, Sequence[int]], object]] = {"07": Study, "09": _beyond}
+def _videos(material: Material, seeds: Sequence[int]) -> None:
+    train_table4(VideoMaterial(clips_for_profile(material.profile), material.profile), seeds)
+
+
+TRAINING: dict[str, Callable[[Material, Sequence[int]], object]] = {
+    "07": Study,
+    "08": _videos,
+    "09": _beyond,
+}
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from paragen_lite.cache import atomic
 from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.records import Dataset
-from paragen_lite.experiments.profiles import choose_profile, load_for_profile
+from paragen_lite.experiments.profiles import choose_profile, clips_for_profile, load_for_profile
 from paragen_lite.plots.theme import use_theme
 
 _REAL = "flickr8k"
@@ -28,15 +28,25 @@ warnings.filterwarnings("ignore", "IProgress not found")
 class Lesson:
     committed_label = "committed run, Flickr8k photos"
 
-    def __init__(self, dataset: str, profile: str, seeds: int, figures: str | None) -> None:
-        """With no `figures` folder, as when a reader runs the cells by hand, nothing is saved."""
+    def __init__(
+        self, dataset: str, profile: str, seeds: int, figures: str | None, *, videos: bool = False
+    ) -> None:
+        """With no `figures` folder, as when a reader runs the cells by hand, nothing is saved.
+
+        A lesson on `videos` takes the drawn clips in place of still pictures.
+        """
         self.data = load_for_profile(dataset, profile)
+        self._results_name = results_name(self.data.name, seeds)
+        if videos and not self.data.moving:
+            if not self.data.drawn:
+                print(f"{self.data.name} has no videos: we use the drawn clips, and save nothing.")
+                figures = None
+            self.data = clips_for_profile(profile)
         self.profile = profile
         self.settings = choose_profile(profile, self.data)
         self.seeds = range(seeds)
-        self.label = f"this run, {'drawn scenes' if self.data.drawn else self.data.name}"
+        self.label = f"this run, {'drawn ' * self.data.drawn}{self.data.name}"
         self._figures = Path(figures) if figures else None
-        self._results_name = results_name(self.data.name, seeds)
         use_theme()
         pd.set_option("display.html.use_mathjax", False, "display.max_colwidth", 100)
         print(f"{self.label}: {self.data.sizes}", *self.data.notes, sep="\n")
@@ -58,6 +68,12 @@ class Lesson:
         if name and self._figures and (self.data.drawn or not scenes_only):
             (self._figures / f"{name}.png").write_bytes(png.getvalue())
         display(Image(png.getvalue()))
+
+    def play(self, gif: bytes, name: str) -> None:
+        """Display an animation. Only a drawn one is saved."""
+        if self._figures and self.data.drawn:
+            (self._figures / f"{name}.gif").write_bytes(gif)
+        display(Image(gif, format="gif"))
 
     def save(
         self, table: pd.DataFrame, name: str, *, scenes_only: bool = False, tiny: bool = False

@@ -22,6 +22,7 @@ from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.video_material import VideoMaterial
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.team import launched_processes
 
@@ -41,6 +42,7 @@ def run(
     init_from: str | Path | None = None,
     device: str | None = None,
     precision: str | None = None,
+    motion_weights: str | Path | None = None,
 ) -> list[Path]:
     """Execute the lessons (all, if none is named), and return the executed notebooks' paths.
 
@@ -58,6 +60,7 @@ def run(
     for split in SPLITS:  # refused now, not an hour into the run
         data.split(split)
     named_inputs = {"corpus": corpus, "captions": captions, "init_from": init_from}
+    named_inputs["motion_weights"] = motion_weights
     inputs = {name: str(path) for name, path in named_inputs.items() if path}
     digests = _checked(data, profile, inputs) if inputs else {}
     seeds = seeds or (1 if data.drawn or profile == "smoke" else 3)
@@ -109,7 +112,12 @@ def run(
 
 def _checked(data: Dataset, profile: str, inputs: Mapping[str, str]) -> dict[str, str]:
     """A digest of each further input. A fault in one is refused now, before the first lesson."""
-    digests = Material(data, profile, **inputs).digests()
+    others = {name: path for name, path in inputs.items() if name != "motion_weights"}
+    digests = Material(data, profile, **others).digests()
+    if weights := inputs.get("motion_weights"):
+        digests |= {
+            "motion_weights": VideoMaterial(data, profile, None, None, weights).motion_digest
+        }
     return {name: digests[name] for name in inputs}
 
 

@@ -21,10 +21,10 @@ def pad_sentences(sentences: Sequence[Sequence[int]]) -> Int[Tensor, "sentences 
 
 
 def pad_paragraphs(
-    paragraphs: Sequence[Sequence[Sequence[int]]],
+    paragraphs: Sequence[Sequence[Sequence[int]]], most: int = MAX_SENTENCES
 ) -> Int[Tensor, "paragraphs sentences steps"]:
-    """At most MAX_SENTENCES padded sentences each. A sentence that is not there is all padding."""
-    kept = [paragraph[:MAX_SENTENCES] for paragraph in paragraphs]
+    """At `most` so many padded sentences each. A sentence that is not there is all padding."""
+    kept = [paragraph[:most] for paragraph in paragraphs]
     rows = pad_sentences([sentence for paragraph in kept for sentence in paragraph])
     return pad_sequence(list(rows.split([len(p) for p in kept])), True, PAD)
 

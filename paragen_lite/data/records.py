@@ -107,6 +107,10 @@ class Dataset:
         return all(isinstance(example.source, Scene | Clip) for example in self.examples)
 
     @property
+    def moving(self) -> bool:
+        return any(isinstance(example.source, Video | Clip) for example in self.examples)
+
+    @property
     def sizes(self) -> dict[str, int]:
         return {split: sum(e.split == split for e in self.examples) for split in SPLITS}
 

@@ -118,7 +118,7 @@ def assemble(name: str, rows: Iterable[Row], photos: PhotoFolder | None) -> Data
     if made:
         notes.append("No split is given, so one was made by picture: 80% train, 10% val, 10% test.")
     if any(isinstance(source, Video) for source in sources.values()):
-        notes.append("The models see only the middle frame of each video.")
+        notes.append("RTT-GAN sees every second of a video. The other models see its middle frame.")
     return Dataset(name, tuple(examples), tuple(skipped), tuple(notes))
 
 

@@ -9,13 +9,15 @@ from paragen_lite.data.records import Dataset
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.beyond import blocking
 from paragen_lite.experiments.captioners import open_captioner, trained_captioners
-from paragen_lite.experiments.extractors import extract
+from paragen_lite.experiments.extractors import extract_pictures
 from paragen_lite.experiments.out_folder import UNFINISHED, OutFolder
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.experiments.rewarded import plan_rewarded_captioners, plan_rewarded_writers
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_table4 import video_rows
 from paragen_lite.experiments.rtt_variants import SETTINGS, trained_writers
 from paragen_lite.experiments.runs import Place, Stopped
+from paragen_lite.experiments.video_material import VideoMaterial
 from paragen_lite.experiments.writers import RTT_GAN, open_writer
 from paragen_lite.rtt_gan.writer import ParagraphWriter
 from paragen_lite.toms.captioner import Captioner
@@ -43,16 +45,21 @@ def train(
     precision: str | None = None,
     block_trigrams: bool = False,
     self_critical: bool = False,
+    motion_weights: str | Path | None = None,
 ) -> Captioner | ParagraphWriter:
     """Train "toms", "nic" or "rtt-gan", and write its best epoch to the folder `out`.
 
     The same call goes on with a run that was interrupted. Under torchrun, all processes make it.
-    `setting` ("fully", "semi" or "semi+fully") and the three after it are for RTT-GAN. The
-    last two are lesson 09's; without `block_trigrams`, the profile decides.
+    `setting` ("fully", "semi" or "semi+fully") and the three after it are for RTT-GAN.
+    `block_trigrams` and `self_critical` are lesson 09's; without the first, the profile decides.
+    Of videos, RTT-GAN sees every second, with `motion_weights` as in `extract`. The other models,
+    and the Semi settings, see the middle frame.
     """
     name, variant = _model(model), _variant(setting or "fully")
     if name != RTT_GAN and (setting or corpus or captions or init_from):
         raise UserError("--setting, --corpus, --captions and --init-from are for rtt-gan only.")
+    if motion_weights and (name != RTT_GAN or variant != SETTINGS["fully"]):
+        raise UserError("Only rtt-gan's Fully setting sees motion. Leave out --motion-weights.")
     if variant == SETTINGS["fully"] and captions:
         raise UserError("Fully learns from no --captions. Use --setting semi or semi+fully.")
     if variant == SETTINGS["semi"] and self_critical:
@@ -65,15 +72,23 @@ def train(
     request["the digest of --dataset"] = data.content_digest()[:8]
     options = {"--block-trigrams": block_trigrams, "--self-critical": self_critical}
     request |= {flag: given or None for flag, given in options.items()}
+    over_time = name == RTT_GAN and variant == SETTINGS["fully"] and (data.moving or motion_weights)
+    if data.moving and not over_time:
+        log.warning("This model sees each video's middle frame. rtt-gan's Fully sees every second.")
     if name == RTT_GAN:
-        material = Material(data, profile, corpus, captions, init_from)
+        material: Material
+        if over_time:
+            material = VideoMaterial(data, profile, corpus, init_from, motion_weights)
+            variant = video_rows(material)[-1]
+        else:
+            material = Material(data, profile, corpus, captions, init_from)
         material.settings = material.settings.with_batch_size(batch_size)
         material.announce()
         request["--setting"] = variant
         given = {"corpus": corpus, "captions": captions, "init_from": init_from}
         for key, content in material.digests().items():
             flag = f"--{key.replace('_', '-')}"
-            request[f"the digest of {flag}"] = content[:8] if given[key] else None
+            request[f"the digest of {flag}"] = content[:8] if given.get(key, True) else None
     folder = OutFolder(Path(out).absolute(), request)
     if lead(folder.is_finished):
         log.warning("%s holds this run already.", out)
@@ -118,7 +133,7 @@ def _train_captioner(
 ) -> Captioner:
     for split in ("train", "val"):  # refused now, not after the extraction
         data.split(split)
-    regions = extract(data, profile=profile)
+    regions = extract_pictures(data, profile)
     settings = choose_profile(profile, regions.dataset)
     settings = replace(settings, training=settings.training.with_batch_size(batch_size))
     trained = trained_captioners(regions, settings, [name], [seed], place)

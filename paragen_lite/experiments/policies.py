@@ -8,7 +8,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from paragen_lite.data.batches import MAX_SENTENCES
 from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.decoding import BeamSettings, greedy, log_probability, sample
 from paragen_lite.experiments.captioner_training import TrainingData, validate
@@ -108,7 +107,7 @@ class ParagraphPolicy:
         generator, limit, device = model.hierarchy, self.writing.beam.max_words, model.bank.device
         settings = replace(self.writing, beam=BeamSettings(1, max_words=limit))
         many = regions[torch.arange(len(regions.features) * samples, device=device) // samples]
-        dice = torch.rand(len(many.features), MAX_SENTENCES, limit + 2, device=device)
+        dice = torch.rand(len(many.features), settings.most_sentences, limit + 2, device=device)
         drawn = write_paragraphs(generator, many, settings, dice=dice).contiguous()
         chances = paragraph_log_probability(generator, many, drawn, settings)
         return write_paragraphs(generator, regions, settings), drawn, chances

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from paragen_lite.consensus import ConsensusSettings
+from paragen_lite.data.drawn import drawn_clips
 from paragen_lite.data.readers import read_dataset
 from paragen_lite.data.records import Dataset
 from paragen_lite.decoding import BeamSettings
@@ -16,11 +17,12 @@ from paragen_lite.training.settings import TrainSettings
 
 PROFILES = ("smoke", "lite", "paper")
 _SMOKE_PICTURES = {"train": 48, "val": 8, "test": 8}
+_SMOKE_CLIPS = {"train": 16, "val": 4, "test": 4}
 
 
 @dataclass(frozen=True)
 class EncoderRecipe:
-    scenes: int
+    scenes: int  # or clips
     training: TrainSettings
 
 
@@ -29,6 +31,7 @@ class Profile:
     """NIC and TOMS share the LSTM's sizes, the training budget and the way of writing."""
 
     encoder: EncoderRecipe
+    motion: EncoderRecipe  # of the drawn clips
     least_word_count: int
     topics: TopicSettings
     lstm: LstmSettings
@@ -42,6 +45,7 @@ _SCENES = Profile(
     encoder=EncoderRecipe(
         2400, TrainSettings(7, batch_size=30, learning_rate=1e-2, weight_decay=0.05)
     ),
+    motion=EncoderRecipe(900, TrainSettings(6, 32, 1e-2, weight_decay=0.05, threads=1)),
     least_word_count=5,
     topics=TopicSettings(topics=12, passes=10, online=False),
     lstm=LstmSettings(embed=96, hidden=128, layers=1, input_dropout=0.1, output_dropout=0.1),
@@ -68,6 +72,7 @@ _PHOTOS = replace(
 )
 _SMOKE = Profile(
     encoder=EncoderRecipe(40, TrainSettings(1, batch_size=12, learning_rate=1e-2)),
+    motion=EncoderRecipe(6, TrainSettings(1, batch_size=12, learning_rate=1e-2, threads=1)),
     least_word_count=1,
     topics=TopicSettings(topics=6, passes=1),
     lstm=LstmSettings(embed=8, hidden=8, layers=1),
@@ -118,6 +123,10 @@ def _sized_to(sentences: int) -> Profile:
 def check_profile(name: str) -> None:
     if name not in PROFILES:
         raise UserError(f"There is no profile '{name}'. Choose from {', '.join(PROFILES)}.")
+
+
+def clips_for_profile(profile: str) -> Dataset:
+    return drawn_clips(**_SMOKE_CLIPS) if profile == "smoke" else drawn_clips()
 
 
 def load_for_profile(source: str | Path, profile: str) -> Dataset:

@@ -9,7 +9,7 @@ import torch
 from jaxtyping import Bool
 from torch import Tensor, nn
 
-from paragen_lite.data.batches import pad_paragraphs
+from paragen_lite.data.batches import MAX_SENTENCES, pad_paragraphs
 from paragen_lite.data.vocabulary import UNKNOWN, Vocabulary
 from paragen_lite.rtt_gan.adversarial import Recipe, adversarial_loss, critic_losses, imitate
 from paragen_lite.rtt_gan.generator import Paragraphs
@@ -33,11 +33,16 @@ class PairBatch:
 
 
 def as_real(
-    paragraphs: Sequence[Sequence[str]], vocabulary: Vocabulary, max_words: int
+    paragraphs: Sequence[Sequence[str]],
+    vocabulary: Vocabulary,
+    max_words: int,
+    most: int = MAX_SENTENCES,
 ) -> Paragraphs:
     """In the generator's own form: it writes no <unknown> and no more words, which would tell."""
     known = [[[w for w in vocabulary.encode(s) if w != UNKNOWN] for s in p] for p in paragraphs]
-    return pad_paragraphs([[words[:max_words] for words in p if words] or [[]] for p in known])
+    return pad_paragraphs(
+        [[words[:max_words] for words in p if words] or [[]] for p in known], most
+    )
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Draw:
     vocabulary: Vocabulary
     max_words: int
     seed: int
+    most_sentences: int = MAX_SENTENCES
 
     def added_to(self, batch: PairBatch, rows: Sequence[int], step: int) -> PairBatch:
         steps = self.recipe.critic_steps + (0 if step else self.recipe.head_start)
@@ -59,7 +65,9 @@ class Draw:
             throws = dice * min(_STEPS_A_GO, steps - done)
             regions = self.read.stored([die.choice(self.pictures) for die in throws])
             real = [die.choice(self.corpus) for die in throws]
-            rounds.append((regions, as_real(real, self.vocabulary, self.max_words)))
+            rounds.append(
+                (regions, as_real(real, self.vocabulary, self.max_words, self.most_sentences))
+            )
         return replace(batch, rounds=tuple(rounds), measured=step % _MEASURE_EVERY == 0)
 
 

@@ -15,13 +15,14 @@ from paragen_lite.data.drawn import captioned_scenes
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.text import join_words, split_sentences, split_words
 from paragen_lite.errors import UserError
-from paragen_lite.experiments.extractors import extract
+from paragen_lite.experiments.extractors import extract_pictures
 from paragen_lite.experiments.profiles import load_for_profile
-from paragen_lite.experiments.rtt_profiles import choose_rtt_profile
+from paragen_lite.experiments.rtt_profiles import RttProfile, choose_rtt_profile
 from paragen_lite.experiments.rtt_training import Pair
 from paragen_lite.experiments.writers import open_writer
 from paragen_lite.regions.phrases import PhraseBank, noun_phrases
 from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.rtt_gan.settings import GeneratorSettings
 from paragen_lite.rtt_gan.writer import check_extractor
 
 VALIDATION_PICTURES = 200  # for the choice of epoch only
@@ -58,6 +59,11 @@ def _without(regions: RegionSet, split: str, other: RegionSet, splits: Sequence[
     return RegionSet(replace(regions.dataset, examples=kept), regions.extractor)
 
 
+def _layers(sizes: GeneratorSettings) -> GeneratorSettings:
+    """A model of pictures and one of videos can start each other."""
+    return replace(sizes, video=None, regions=0)
+
+
 class Material:
     """Every file is read and checked at once. Regions are extracted when they are first needed."""
 
@@ -79,7 +85,7 @@ class Material:
         self.captions = dataset
         if captions:
             self.captions = load_for_profile(captions, profile)
-        elif dataset.drawn:
+        elif dataset.drawn and not dataset.moving:
             self.captions = captioned_scenes(dataset.sizes["train"], dataset.sizes["val"])
         if self.captions.drawn != dataset.drawn:
             raise UserError(
@@ -94,15 +100,21 @@ class Material:
         paragraphs = sum(len(as_paragraphs(e).paragraphs) for e in dataset.split("train"))
         self.pretrains = self.corpus is not None and len(self.corpus.examples) > paragraphs
         captioned = sum(len(as_captions(e)) for e in self.captions.split("train"))
-        self.settings = choose_rtt_profile(
-            profile, dataset.drawn, paragraphs, captioned, self.pretrains or bool(init_from)
+        pretrained = self.pretrains or bool(init_from)
+        self.settings = self._adapted(
+            choose_rtt_profile(profile, dataset.drawn, paragraphs, captioned, pretrained)
         )
         self.pretrains &= self.settings.borrowed is not None
-        if self.start and self.start.model.blueprint.generator != self.settings.generator:
+        if self.start and _layers(self.start.model.blueprint.generator) != _layers(
+            self.settings.generator
+        ):
             raise UserError(
                 f"{init_from} has other layers than the {profile} profile gives {dataset.name}. "
                 "Start from a model of the same profile and the same kind of pictures."
             )
+
+    def _adapted(self, settings: RttProfile) -> RttProfile:
+        return settings
 
     def digests(self) -> dict[str, str]:
         """Of the content of each input beside the data set."""
@@ -120,7 +132,7 @@ class Material:
 
     @cached_property
     def regions(self) -> RegionSet:
-        regions = extract(self.dataset, profile=self.profile)
+        regions = extract_pictures(self.dataset, self.profile)
         if self.start:
             check_extractor(self.start.about, regions, str(self.init_from))
         return regions

@@ -13,6 +13,7 @@ from paragen_lite.training.settings import TrainSettings
 
 PAPER_RECIPE = Recipe()
 PAPER_RATE = 1e-4
+_MOST_VIDEO_SENTENCES = 24
 OUR_RECIPE = Recipe(
     weight=20.0,
     sentence_weight=0.3,
@@ -44,6 +45,8 @@ class RttProfile:
     writing: ParagraphSettings
     semi_beam: BeamSettings
     semi_paragraphs: int | None  # how many Semi writes for Semi + Fully, at most
+    seconds: int = 32  # of a video, at most so many are seen
+    regions_a_second: int = 10
 
     def with_batch_size(self, size: int | None) -> "RttProfile":
         stages: dict[str, Any] = {
@@ -110,6 +113,7 @@ _PAPER = RttProfile(
     contest=TrainSettings(40, batch_size=64, learning_rate=PAPER_RATE, rmsprop=True),
     self_critical=TrainSettings(10, batch_size=64, learning_rate=5e-5),  # not in the paper
     writing=ParagraphSettings(), semi_beam=BeamSettings(width=2), semi_paragraphs=None,
+    seconds=120, regions_a_second=50,
 )  # fmt: skip
 
 
@@ -128,6 +132,24 @@ def choose_rtt_profile(
         paragraphs=fine_tuning if pretrained else _repeated(_ON_PHOTOS, paragraphs),
         captions=_repeated(_PHOTOS.captions, captions),
         semi_paragraphs=min(paragraphs, 1000),
+    )
+
+
+def for_videos(pictures: RttProfile, name: str, drawn: bool, sentences: int) -> RttProfile:
+    """`sentences` counts those of the longest training paragraph."""
+    most = min(max(sentences, pictures.writing.most_sentences), _MOST_VIDEO_SENTENCES)
+    # One event is told much as the next, so a paragraph may repeat three words.
+    writing = replace(pictures.writing, most_sentences=most, block_trigrams=False)
+    videos = replace(pictures, writing=writing)
+    if name != "lite" or not drawn:
+        return videos
+    return replace(
+        videos,
+        generator=replace(videos.generator, paragraph=32, sentence=64, word=64),
+        regions_a_second=4,
+        paragraphs=TrainSettings(7, 32, 2e-2, weight_decay=0.1, threads=1),
+        recipe=replace(OUR_RECIPE, head_start=50),
+        contest=replace(videos.contest, epochs=1, batches=16),
     )
 
 

@@ -28,6 +28,8 @@ from paragen_lite.training.loop import History, Task, fit
 from paragen_lite.training.progress import Progress
 from paragen_lite.training.settings import TrainSettings
 
+_WHITENING_VIDEOS = 200
+
 
 class Pair(NamedTuple):
     picture: str  # its key in the region store
@@ -78,20 +80,23 @@ class Stage:
 
     def train_into(self, folder: Path, hardware: Hardware, progress: Progress | None) -> None:
         words, max_words = self.blueprint.vocabulary, self.writing.beam.max_words
+        most = self.writing.most_sentences
         texts = [[words.encode(sentence) for sentence in pair.sentences] for pair in self.pairs]
         steps = sum if self.blueprint.flat else max  # that the word RNN takes for a paragraph
-        lengths = torch.tensor([steps(map(len, text[:MAX_SENTENCES])) for text in texts])
+        lengths = torch.tensor([steps(map(len, text[:most])) for text in texts])
         read, label = self.blueprint.reader(self.store, self.bank), f"{self.name}, seed {self.seed}"
         objective, draw = Objective(label, pair_losses), None
         if recipe := self.recipe:
             objective = Contest(recipe, max_words).objective(label)
-            draw = Draw(recipe, self.corpus, self._pictures(), read, words, max_words, self.seed)
+            draw = Draw(
+                recipe, self.corpus, self._pictures(), read, words, max_words, self.seed, most
+            )
 
         def load(rows: Tensor, step: int) -> PairBatch:
             pairs = [self.pairs[row] for row in rows.tolist()]
             batch = PairBatch(
                 read.stored([pair.picture for pair in pairs]),
-                pad_paragraphs([texts[row] for row in rows.tolist()]),
+                pad_paragraphs([texts[row] for row in rows.tolist()], most),
                 torch.tensor([pair.whole for pair in pairs]),
             )
             return draw.added_to(batch, rows.tolist(), step) if draw else batch
@@ -139,6 +144,9 @@ class Stage:
             regions = self.blueprint.generator.regions
         pictures = self._pictures()[: WHITENING_ROWS // regions]
         whiten.measure(torch.cat([self.store[key].features[:regions].clone() for key in pictures]))
+        if (video := self.blueprint.generator.video) and video.motion:
+            videos = self.blueprint.reader(self.store, self.bank)(pictures[:_WHITENING_VIDEOS])
+            model.hierarchy.encoder.measure_motion(videos)
         bias.data = log_frequencies(said, len(bias))
         if self.start:
             _adopt(model, read_checkpoint(self.start)[1])

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
+from typing import Literal
 
 from paragen_lite import decoding, rtt_gan, training
 from paragen_lite.cache import digest
@@ -21,9 +22,11 @@ from paragen_lite.experiments.runs import Chain, Place, Planned, finish, run_fol
 from paragen_lite.experiments.writers import open_writer
 from paragen_lite.metrics import cider
 from paragen_lite.regions.phrases import PhraseBank
+from paragen_lite.rtt_gan.settings import GeneratorSettings, VideoSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphWriter
 from paragen_lite.toms import lstm, nic
 from paragen_lite.training.checkpoints import WEIGHTS
+from paragen_lite.video.video_set import VideoSet
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,9 @@ class Variant:
     fatigue: bool = True  # False takes this one addition out of the last stage
     flat: bool = False
     regions: int | None = None  # of the paper's 50; None: as many as the profile has
+    every_second: bool = False  # of a video, and not only its middle frame
+    motion: Literal["pooled", "by second"] | None = None
+    h_rnn: bool = False
 
 
 _PLAIN = Variant(critics=(), additions=False)
@@ -57,6 +63,11 @@ VARIANTS = {
     "Semi, paper's recipe": Variant("semi", paper_recipe=True),
     "Semi": Variant("semi"),
     "Semi + Fully": Variant("semi+fully"),
+    "Middle frame": Variant(),
+    "All frames, no motion": Variant(every_second=True),
+    "Pooled motion": Variant(every_second=True, motion="pooled"),
+    "h-RNN style": Variant(critics=(), every_second=True, motion="by second", h_rnn=True),
+    "Motion for each second": Variant(every_second=True, motion="by second"),
 }
 SETTINGS = {"fully": "Fully", "semi": "Semi", "semi+fully": "Semi + Fully"}
 Writers = dict[tuple[str, int], ParagraphWriter]  # by name and seed
@@ -237,6 +248,8 @@ def _base(
         sizes = replace(sizes, regions=scaled_regions(variant.regions, material.dataset.drawn))
     if not variant.additions:
         sizes = replace(sizes, shortcuts=False, tagged_phrases=False, fatigue=False, guidance=0.0)
+    if variant.every_second:
+        sizes = _over_time(sizes, material, variant)
     words = (start.vocabulary if start else Vocabulary(MARKERS)).extended(bank.phrases, 1)
     width = bank.embeddings.size(1)
     blueprint = ParagraphBlueprint(width, words, bank.phrases, sizes, flat=variant.flat)
@@ -245,6 +258,16 @@ def _base(
         validation, settings.writing, settings.contest, seed,
     )  # fmt: skip
     return _knowing(material, stage, texts)
+
+
+def _over_time(sizes: GeneratorSettings, material: Material, variant: Variant) -> GeneratorSettings:
+    videos, settings = material.regions, material.settings
+    assert isinstance(videos, VideoSet)
+    motion = videos.motion_settings if variant.motion else None
+    by_second, ours = variant.motion == "by second", sizes.shortcuts
+    video = VideoSettings(settings.seconds, motion, by_second, variant.h_rnn, context=ours)
+    guidance = 0.0 if variant.h_rnn else sizes.guidance  # its plans attend to nothing
+    return replace(sizes, video=video, regions=settings.regions_a_second, guidance=guidance)
 
 
 def _knowing(material: Material, stage: Stage, texts: Sequence[Sequence[str]]) -> Stage:

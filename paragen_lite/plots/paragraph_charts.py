@@ -12,7 +12,11 @@ _CRITICS = {"sentence": "sentence critic", "topic": "topic-transition critic"}
 
 
 def score_rows(
-    summary: pd.DataFrame, metrics: list[str], title: str, paper: pd.DataFrame | None = None
+    summary: pd.DataFrame,
+    metrics: list[str],
+    title: str,
+    paper: pd.DataFrame | None = None,
+    over: str = "pictures",
 ) -> Figure:
     """Models down, and a panel for each of these metrics that the table has.
 
@@ -50,7 +54,7 @@ def score_rows(
     axes[0].set_yticks(range(len(places)), list(places))
     axes[0].invert_yaxis()
     scale = "score × 100" + ", but words as counted" * ("words" in metrics)
-    figure.supxlabel(f"{scale}; lines are 95% intervals over pictures", size=9)
+    figure.supxlabel(f"{scale}; lines are 95% intervals over {over}", size=9)
     figure.suptitle(title)
     return figure
 

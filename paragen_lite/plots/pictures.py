@@ -11,6 +11,8 @@ from matplotlib.textpath import text_to_path
 from PIL import Image
 from torch import Tensor
 
+from paragen_lite.data.clips.checker import read_events
+from paragen_lite.data.clips.world import Clip
 from paragen_lite.data.records import Example
 from paragen_lite.data.scenes.checker import read_facts
 from paragen_lite.data.scenes.world import Scene
@@ -27,10 +29,11 @@ def heading(text: str) -> Line:
 
 
 def checked(sentences: Sequence[str], example: Example) -> Line:
-    """A paragraph. Of a drawn scene, each sentence that has a false fact is red."""
-    if not isinstance(example.source, Scene):
+    """A paragraph. Of a drawn scene or clip, each sentence that has a false fact is red."""
+    if not isinstance(example.source, Scene | Clip):
         return " ".join(sentences)
-    readings, facts = read_facts(" ".join(sentences)), example.source.facts()
+    read = read_facts if isinstance(example.source, Scene) else read_events
+    readings, facts = read(" ".join(sentences)), example.source.facts()
     return [(r.sentence, INK if r.facts <= facts else _FALSE) for r in readings]
 
 

@@ -40,6 +40,11 @@ MODEL_COLOURS = {
     "Semi, blocking": "#a8509b",
     "Semi + Fully": "#1f5f6b",
     "RTT-GAN": "#1f5f6b",  # Semi + Fully, in TOMS's Table 2
+    "Middle frame": PALETTE[2],  # it is Fully
+    "All frames, no motion": PALETTE[9],
+    "Pooled motion": "#3b6ea5",
+    "h-RNN style": PALETTE[5],
+    "Motion for each second": PALETTE[3],
     "Second reference": "#595959",
 }
 # The palette's colours that are dark enough to read as text.
@@ -50,6 +55,8 @@ METRIC_LABELS = {f"Bleu_{n}": f"BLEU-{n}" for n in range(1, 5)} | {
     "CIDEr_later": "CIDEr, later ones",
     "CIDEr_pairs": "CIDEr, real\nparagraphs",
     "METEOR_pairs": "METEOR, real\nparagraphs",
+    "motion_truth": "motion facts\nthat are true",
+    "events_in_order": "pairs of events\nin order",
     "facts_of_reference": "true facts, of\nthe reference's",
     "well_formed_new": "well formed\nand no repeat",
     "well_formed_new_fact": "well formed,\nwith a new fact",

@@ -1,9 +1,11 @@
 """Filling a region store: resumable, in flat memory, and past unreadable photos."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Protocol
+from contextlib import contextmanager
+from itertools import islice
+from typing import Protocol, TypeVar
 
 import torch
 from filelock import FileLock
@@ -18,6 +20,7 @@ from paragen_lite.regions.store import Regions, RegionStore
 SHARD_PICTURES = 64  # the most that a kill can lose
 BATCH_PICTURES = 4
 MAX_THREADS = 8  # each holds a batch's activations
+Item = TypeVar("Item")
 
 
 class Extractor(Protocol):
@@ -55,32 +58,53 @@ def fill_store(
         found = extractor(list(pictures.values())) if pictures else []
         return dict(zip(pictures, found, strict=True))
 
-    # Atomic shards make two writers safe; the lock spares the second from repeating the work.
-    lock = FileLock(store.folder / f"{digest(sorted(by_key))}.lock")
+    with only_writer(store, sorted(by_key)):
+        missing = [key for key in by_key if key not in store]
+        progress = "regions", len(by_key) - len(missing), len(by_key)
+        write_shards(store, missing, extract_batch, BATCH_PICTURES, *progress)
+    skipped += [Skipped(name, faults[key]) for name, key in keys.items() if key in faults]
+    return {name: key for name, key in keys.items() if key not in faults}, skipped
+
+
+@contextmanager
+def only_writer(store: RegionStore, job: object) -> Iterator[None]:
+    """Atomic shards make two writers safe; the lock spares the second from repeating the work."""
+    with FileLock(store.folder / f"{digest(job)}.lock"):
+        store.refresh()
+        yield
+
+
+def write_shards(
+    store: RegionStore,
+    items: Iterable[Item],
+    extract_batch: Callable[[Sequence[Item]], Mapping[str, Regions]],
+    batch_size: int,
+    label: str,
+    done: int,
+    total: int,
+) -> None:
+    """At most a shard's items are in memory. The last three arguments are the progress bar's."""
     threads = torch.get_num_threads()
     # A batch to each core is faster than all cores on one batch, and gives the same bits on any
     # number of cores.
     pool = ThreadPoolExecutor(min(threads, MAX_THREADS), "extract", torch.set_num_threads, (1,))
-    with lock:
-        store.refresh()
-        missing = [key for key in by_key if key not in store]
-        done = len(by_key) - len(missing)
-        bar = tqdm(desc="regions", initial=done, total=len(by_key), delay=1, file=sys.stderr)
-        try:
-            for shard in _chunks(missing, SHARD_PICTURES):
-                found: dict[str, Regions] = {}
-                batches = list(_chunks(shard, BATCH_PICTURES))
-                for batch, regions in zip(batches, pool.map(extract_batch, batches), strict=True):
-                    found |= regions
-                    bar.update(len(batch))
-                if found:
-                    store.add(found)
-        finally:
-            pool.shutdown(cancel_futures=True)
-            torch.set_num_threads(threads)
-            bar.close()
-    skipped += [Skipped(name, faults[key]) for name, key in keys.items() if key in faults]
-    return {name: key for name, key in keys.items() if key not in faults}, skipped
+    bar = tqdm(desc=label, initial=done, total=total, delay=1, file=sys.stderr)
+    waiting = iter(items)
+    try:
+        while jobs := [
+            (len(batch), pool.submit(extract_batch, batch))
+            for batch in _chunks(islice(waiting, SHARD_PICTURES), batch_size)
+        ]:
+            found: dict[str, Regions] = {}
+            for size, job in jobs:
+                found |= job.result()
+                bar.update(size)
+            if found:
+                store.add(found)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+        bar.close()
 
 
 def _shrunk(picture: Image.Image, side: int) -> Image.Image:
@@ -88,5 +112,5 @@ def _shrunk(picture: Image.Image, side: int) -> Image.Image:
     return picture.resize((side, side), Image.Resampling.BICUBIC)
 
 
-def _chunks(keys: Sequence[str], size: int) -> Iterator[Sequence[str]]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))
+def _chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
+    return iter(lambda: list(islice(items, size)), [])

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 
 from paragen_lite.cache import cached, digest
-from paragen_lite.data.records import Dataset, Example
+from paragen_lite.data.records import Dataset, Example, Skipped
 from paragen_lite.errors import UserError
 from paragen_lite.regions.extraction import Extractor, fill_store
 from paragen_lite.regions.phrases import LEAST_PICTURES, PhraseBank, mine_phrases
@@ -37,16 +37,23 @@ class RegionSet:
         self.extractor = extractor
         self.store = RegionStore(extractor.settings)
         self._keys, unreadable = fill_store(self.store, extractor, dataset.examples)
-        readable = tuple(example for example in dataset.examples if example.id in self._keys)
-        self.dataset = replace(dataset, examples=readable, skipped=(*dataset.skipped, *unreadable))
-        for fault in unreadable:
-            log.warning("Skipped %s: %s", fault.where, fault.why)
+        self.dataset = dataset
+        self.skip(unreadable)
         first_with: dict[str, Example] = {}
-        for example in readable:
+        for example in self.dataset.examples:
             twin = first_with.setdefault(self._keys[example.id], example)
             if twin.split != example.split:
                 names = (twin.id, twin.split, example.id, example.split)
                 log.warning("%s (%s) and %s (%s) are the same photo.", *names)
+
+    def skip(self, faults: Sequence[Skipped]) -> None:
+        for fault in faults:
+            log.warning("Skipped %s: %s", fault.where, fault.why)
+            self._keys.pop(fault.where, None)
+        kept = tuple(example for example in self.dataset.examples if example.id in self._keys)
+        self.dataset = replace(
+            self.dataset, examples=kept, skipped=(*self.dataset.skipped, *faults)
+        )
 
     def with_texts(self, dataset: Dataset) -> "RegionSet":
         """The same pictures under other texts, without reading the photos again."""

@@ -47,7 +47,7 @@ def imitate(
     generator: Generator, regions: PhrasedRegions, real: Paragraphs, max_words: int
 ) -> tuple[Paragraphs, Paragraphs]:
     """The real paragraphs, and greedy ones with as many sentences, padded to one shape."""
-    settings = ParagraphSettings(BeamSettings(1, max_words=max_words))
+    settings = ParagraphSettings(BeamSettings(1, max_words=max_words), sentences=real.size(1))
     fake = write_paragraphs(generator, regions, settings, counts=(real[..., 0] != PAD).sum(1))
     real, steps = real[:, : fake.size(1)], max(real.size(2), fake.size(2))
     real, fake = (F.pad(text, (0, steps - text.size(2)), value=PAD) for text in (real, fake))

@@ -32,5 +32,8 @@ class RegionEncoder(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def forward(self, regions: PhrasedRegions) -> Float[Tensor, "batch regions width"]:
+        return self.norm(self.what_and_where(regions).relu())
+
+    def what_and_where(self, regions: PhrasedRegions) -> Float[Tensor, "batch regions width"]:
         what = self.what(self.whiten(regions.features))
-        return self.norm((what + self.where(describe_boxes(regions.boxes))).relu())
+        return what + self.where(describe_boxes(regions.boxes))

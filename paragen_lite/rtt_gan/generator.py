@@ -1,5 +1,7 @@
 """The paragraph generator (RTT-GAN section 3.2), and its reconstruction loss (Eq. 3)."""
 
+from typing import Any
+
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
@@ -8,8 +10,9 @@ from torch.nn import functional as F
 from paragen_lite.data.vocabulary import PAD, UNKNOWN
 from paragen_lite.rtt_gan.encoder import RegionEncoder
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
-from paragen_lite.rtt_gan.planner import Memory, Plan, Planner, PooledPlanner
+from paragen_lite.rtt_gan.planner import Memory, Plan, Planner, PooledPlanner, ReadingPlanner, Turn
 from paragen_lite.rtt_gan.settings import GeneratorSettings
+from paragen_lite.rtt_gan.timed_encoder import TimedEncoder
 from paragen_lite.rtt_gan.word_rnn import Offer, WordRnn
 
 Paragraphs = Int[Tensor, "batch sentences steps"]
@@ -17,17 +20,18 @@ _NATS_A_WORD = 3.0  # how much likelier each shared word makes it that a sentenc
 
 
 class Generator(nn.Module):
+    encoder: Any  # a RegionEncoder, or for videos a TimedEncoder
     free: Bool[Tensor, "vocabulary"]  # the words that any sentence may have twice
 
     def __init__(self, features: int, words: int, settings: GeneratorSettings) -> None:
         super().__init__()
         s = self.settings = settings
-        self.encoder = RegionEncoder(features, s.region, s.region_dropout)
-        self.planner = (
-            Planner(s.embed, s.region, s.paragraph, s.sentence, s.shortcuts)
-            if s.visual_attention
-            else PooledPlanner(s.region, s.sentence)
+        self.encoder = (
+            TimedEncoder(features, s.region, s.region_dropout, s.video)
+            if s.video
+            else RegionEncoder(features, s.region, s.region_dropout)
         )
+        self.planner = _planner(s)
         self.word_rnn = WordRnn(words, s)
         self.register_buffer("free", torch.ones(words, dtype=torch.bool), persistent=False)
 
@@ -36,10 +40,15 @@ class Generator(nn.Module):
         words = (sentences > UNKNOWN)[..., None]
         return (self.word_rnn.embed(sentences) * words).sum(-2) / words.sum(-2).clamp(min=1)
 
+    def look(self, regions: PhrasedRegions) -> tuple[Float[Tensor, "batch regions region"], Turn]:
+        """The v_j, and the planner that has them before it."""
+        encoded = self.encoder(regions)
+        motion = [self.encoder.pooled_motion(regions)] if _pools_motion(self.settings) else []
+        return encoded, self.planner(encoded, regions.mask, *motion)
+
     def plan(self, regions: PhrasedRegions, paragraphs: Paragraphs) -> tuple[Plan, Offer]:
         """The plan for each sentence, given the sentences before it, and the phrases' words."""
-        encoded, memory, plans = self.encoder(regions), Memory(), []
-        turn = self.planner(encoded, regions.mask)
+        (encoded, turn), memory, plans = self.look(regions), Memory(), []
         before = F.pad(self.summarise(paragraphs[:, :-1]), (0, 0, 1, 0))
         for said in before.unbind(1):
             plan, memory = turn(said, memory)
@@ -70,6 +79,19 @@ class Generator(nn.Module):
             astray = guidance_loss(plans.attention, regions.phrases, paragraphs)
             sums["guidance"] = self.settings.guidance * astray[present].sum()
         return {name: total / len(paragraphs) for name, total in sums.items()}
+
+
+def _pools_motion(s: GeneratorSettings) -> bool:
+    return bool(s.video and s.video.pools_motion)
+
+
+def _planner(s: GeneratorSettings) -> nn.Module:
+    if s.video and s.video.h_rnn:
+        return ReadingPlanner(s.embed, s.region, s.sentence)
+    if not s.visual_attention:
+        return PooledPlanner(s.region, s.sentence)
+    motion = s.region * _pools_motion(s)
+    return Planner(s.embed, s.region, s.paragraph, s.sentence, s.shortcuts, motion)
 
 
 def guidance_loss(

@@ -34,6 +34,7 @@ class ParagraphSettings:
     block_trigrams: bool = False
     sentences: int | None = None  # None: until STOP
     repeat_words: bool = True  # False: only stop words may come twice in a sentence
+    most_sentences: int = MAX_SENTENCES  # also of the paragraphs that it learns from
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "ParagraphSettings":
@@ -54,12 +55,11 @@ def write_paragraphs(
     `first` takes the first sentence's place, and `counts` of sentences take STOP's. With `dice`,
     uniform random numbers, a sentence's words are drawn, and with its last number STOP too.
     """
-    encoded, memory = generator.encoder(regions), Memory()
-    turn = generator.planner(encoded, regions.mask)
+    (encoded, turn), memory = generator.look(regions), Memory()
     offer = generator.word_rnn.offer(regions.phrases, encoded)
     sentences = [regions.phrases.new_full((len(encoded), 1), PAD)]  # nothing has been said
     going = regions.mask[:, 0]
-    for number in range(settings.sentences or MAX_SENTENCES):
+    for number in range(settings.sentences or settings.most_sentences):
         plan, memory = turn(generator.summarise(sentences[-1]), memory)
         if number == 0 and first is not None:
             sentences.append(first)
@@ -101,7 +101,8 @@ def paragraph_log_probability(
     decoder = restrict(decoder, settings, earlier, generator.free)
     words = log_probability(*decoder, paragraphs[rows, numbers, 1:], settings.beam.max_words)
     last = numbers == present.sum(1)[rows] - 1
-    stops = F.logsigmoid(torch.where(last, plan.stop, -plan.stop)) * (numbers < MAX_SENTENCES - 1)
+    chosen = numbers < settings.most_sentences - 1
+    stops = F.logsigmoid(torch.where(last, plan.stop, -plan.stop)) * chosen
     return words.new_zeros(len(paragraphs)).index_add(0, rows, words + stops)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
@@ -24,11 +25,11 @@ class PhrasedRegions:
     def mask(self) -> Bool[Tensor, "batch regions"]:
         return self.phrases[..., 0] != PAD
 
-    def __getitem__(self, rows: slice | Tensor) -> "PhrasedRegions":
-        return PhrasedRegions(self.features[rows], self.boxes[rows], self.phrases[rows])
+    def __getitem__(self, rows: slice | Tensor) -> Self:
+        return type(self)(*(part[rows] for part in vars(self).values()))
 
-    def to(self, device: torch.device) -> "PhrasedRegions":
-        return PhrasedRegions(*(part.to(device) for part in vars(self).values()))
+    def to(self, device: torch.device) -> Self:
+        return type(self)(*(part.to(device) for part in vars(self).values()))
 
 
 class RegionReader:
@@ -45,7 +46,8 @@ class RegionReader:
 
     def __call__(self, keys: Sequence[str]) -> PhrasedRegions:
         stored = self.stored(keys)
-        return PhrasedRegions(stored.features.float(), stored.boxes.float(), stored.phrases)
+        parts = vars(stored).values()
+        return type(stored)(*(p.float() if p.is_floating_point() else p for p in parts))
 
     def stored(self, keys: Sequence[str]) -> PhrasedRegions:
         """Still in half precision, for the way to a device."""

@@ -27,18 +27,27 @@ Turn = Callable[[Tensor, Memory], tuple[Plan, Memory]]  # plans one sentence
 
 class Planner(nn.Module):
     def __init__(
-        self, embed: int, region: int, paragraph: int, sentence: int, shortcut: bool
+        self,
+        embed: int,
+        region: int,
+        paragraph: int,
+        sentence: int,
+        shortcut: bool,
+        motion: int = 0,
     ) -> None:
         super().__init__()
         self.shortcut = shortcut
         self.norm = nn.LayerNorm(embed)
         self.paragraph_rnn = nn.LSTMCell(embed, paragraph)
-        self.attention = Attention(region, paragraph + sentence)
-        self.sentence_rnn = nn.LSTMCell(region + shortcut * paragraph, sentence)
+        self.attention = Attention(region, paragraph + sentence + motion)
+        self.sentence_rnn = nn.LSTMCell(region + shortcut * paragraph + motion, sentence)
         self.stop = nn.Linear(sentence, 1)
 
     def forward(
-        self, regions: Float[Tensor, "batch regions region"], mask: Bool[Tensor, "batch regions"]
+        self,
+        regions: Float[Tensor, "batch regions region"],
+        mask: Bool[Tensor, "batch regions"],
+        *motion: Float[Tensor, "batch motion"],  # a video's, in every step (section 4.6)
     ) -> Turn:
         paragraph_rnn, sentence_rnn = stepwise(self.paragraph_rnn), stepwise(self.sentence_rnn)
         attend, log_prior = self.attention.over(regions), mask.log()[:, None]
@@ -49,10 +58,9 @@ class Planner(nn.Module):
             """`said` is the mean embedding of the sentence before, or zeros."""
             paragraph = paragraph_rnn(self.norm(said), memory.paragraph)
             before = memory.sentence[0] if memory.sentence else nothing
-            q = beta(torch.cat([paragraph[0], before], 1)) + beta_bias
+            q = beta(torch.cat([paragraph[0], before, *motion], 1)) + beta_bias
             seen, attention = (part[:, 0] for part in attend(q[:, None], log_prior))  # Eq. 5
-            if self.shortcut:
-                seen = torch.cat([seen, paragraph[0]], 1)
+            seen = torch.cat([seen, *[paragraph[0]] * self.shortcut, *motion], 1)
             sentence = sentence_rnn(seen, memory.sentence)
             plan = Plan(sentence[0], self.stop(sentence[0])[:, 0], attention)
             return plan, Memory(paragraph, sentence)
@@ -75,6 +83,26 @@ class PooledPlanner(nn.Module):
 
         def turn(said: Tensor, memory: Memory) -> tuple[Plan, Memory]:
             sentence = self.topic_rnn(pooled, memory.sentence)
+            return Plan(sentence[0], self.stop(sentence[0])[:, 0], evenly), Memory(None, sentence)
+
+        return turn
+
+
+class ReadingPlanner(nn.Module):
+    """h-RNN (Yu et al., 2016): an RNN reads the sentence before, and attends to nothing."""
+
+    def __init__(self, embed: int, region: int, sentence: int) -> None:
+        super().__init__()
+        self.norm, self.pool_norm = nn.LayerNorm(embed), nn.LayerNorm(region)
+        self.topic_rnn = nn.LSTMCell(embed + region, sentence)
+        self.stop = nn.Linear(sentence, 1)
+
+    def forward(self, regions: Tensor, mask: Tensor) -> Turn:
+        evenly = mask / mask.sum(1, keepdim=True)
+        mean = self.pool_norm((evenly[..., None] * regions).sum(1))  # or STOP would be blind
+
+        def turn(said: Tensor, memory: Memory) -> tuple[Plan, Memory]:
+            sentence = self.topic_rnn(torch.cat([self.norm(said), mean], 1), memory.sentence)
             return Plan(sentence[0], self.stop(sentence[0])[:, 0], evenly), Memory(None, sentence)
 
         return turn

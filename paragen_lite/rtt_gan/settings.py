@@ -1,6 +1,23 @@
 """The generator's sizes, its ablations, and our additions to it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class VideoSettings:
+    """Section 4.6: the regions of every second, and motion."""
+
+    seconds: int  # of a longer video, so many are seen, evenly spread
+    motion: Mapping[str, Any] | None = None  # its store's settings; None: no motion
+    motion_by_second: bool = False  # each region has its own, beside the video's mean
+    h_rnn: bool = False  # no plan attends; each word does, to the regions and not their phrases
+    context: bool = False  # ours: a region knows of the seconds around it
+
+    @property
+    def pools_motion(self) -> bool:
+        return bool(self.motion) and not self.h_rnn
 
 
 @dataclass(frozen=True)
@@ -21,3 +38,9 @@ class GeneratorSettings:
     tagged_phrases: bool = False  # a phrase's words carry their region's v_j
     fatigue: bool = False  # a word grows less likely for having been said, by a learned amount
     guidance: float = 0.0  # the weight of `guidance_loss`
+    video: VideoSettings | None = None  # `regions` then counts those of one second
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "GeneratorSettings":
+        video = stored.get("video")
+        return cls(**{**stored, "video": video and VideoSettings(**video)})

@@ -42,7 +42,7 @@ class WordRnn(nn.Module):
     def __init__(self, words: int, settings: GeneratorSettings) -> None:
         super().__init__()
         s, attends = settings, settings.phrase_attention
-        self.shortcut = s.shortcuts
+        self.shortcut, self.h_rnn = s.shortcuts, bool(s.video and s.video.h_rnn)
         self.embed = nn.Embedding(words, s.embed)
         nn.init.normal_(self.embed.weight, std=0.3)
         self.topic = nn.Sequential(nn.Linear(s.sentence, s.embed), nn.LayerNorm(s.embed))
@@ -59,6 +59,9 @@ class WordRnn(nn.Module):
         phrases: Int[Tensor, "batch regions words"],
         regions: Float[Tensor, "batch regions region"],
     ) -> Offer:
+        if self.tag and self.h_rnn:  # the regions themselves, a slot for each
+            places = torch.arange(regions.size(1), device=regions.device)
+            return Offer(self.tag(regions), phrases[..., 0], places.expand(len(regions), -1))
         flat = phrases.flatten(1)
         slots = int((flat != PAD).sum(1).max()) if self.attention else 0
         order = (flat == PAD).argsort(dim=1, stable=True)[:, :slots]  # the padding goes last

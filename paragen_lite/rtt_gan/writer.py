@@ -22,6 +22,7 @@ from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.settings import GeneratorSettings
+from paragen_lite.rtt_gan.timed_inputs import VideoReader, check_videos
 
 PICTURES_A_BATCH = 100
 
@@ -42,6 +43,8 @@ class ParagraphBlueprint:
     def reader(self, store: RegionStore, embeddings: Tensor) -> RegionReader:
         """The phrases' embeddings are rounded as a checkpoint has them."""
         bank = PhraseBank(self.phrases, embeddings.cpu().half().float())
+        if video := self.generator.video:
+            return VideoReader(store, bank, self.vocabulary, self.generator.regions, video)
         return RegionReader(store, bank, self.vocabulary, self.generator.regions)
 
     def to_json(self) -> dict[str, Any]:
@@ -50,7 +53,10 @@ class ParagraphBlueprint:
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "ParagraphBlueprint":
         critics = CriticSettings(**stored["critics"]) if stored["critics"] else None
-        words, sizes = Vocabulary(stored["vocabulary"]), GeneratorSettings(**stored["generator"])
+        words, sizes = (
+            Vocabulary(stored["vocabulary"]),
+            GeneratorSettings.from_json(stored["generator"]),
+        )
         return cls(stored["features"], words, stored["phrases"], sizes, critics, stored["flat"])
 
 
@@ -128,6 +134,8 @@ class ParagraphWriter:
 
     def reader(self, regions: RegionSet) -> RegionReader:
         check_extractor(self.about, regions, "The model")
+        if video := self.model.blueprint.generator.video:
+            check_videos(video, regions)
         return self.model.blueprint.reader(regions.store, self.model.bank)
 
     def _encode_first(self, sentence: str) -> Tensor:

@@ -9,7 +9,7 @@ from paragen_lite import UserError
 from paragen_lite.data import videos
 from paragen_lite.data.records import Example
 from paragen_lite.data.videos import Video
-from paragen_lite.video.frames import each_second
+from paragen_lite.video.frames import each_second, middle_frames
 
 KINDS = {
     "a.mp4": {},
@@ -80,7 +80,7 @@ def test_each_kind_of_file_shows_the_same_frame_at_the_same_time(film, name):
 @pytest.mark.parametrize("name", ["a.mp4", "a.webm", "a.gif"])
 def test_a_varying_frame_rate_is_read_by_its_timestamps(film, name):
     video = film(name, [0, 1, 2, 3, 20, 21, 35, 36, 37, 38, 39], **KINDS[name])
-    assert [number_of(second.middle) for second in each_second(video, 24)] == [3, 3, 5, 6]
+    assert [number_of(frame) for frame in middle_frames(video, 24)] == [3, 3, 5, 6]
 
 
 @pytest.mark.parametrize("mirrored", [False, True])

@@ -1,0 +1,50 @@
+"""What the paragraph models learn from, where the pictures move."""
+
+from functools import cached_property
+from pathlib import Path
+
+from paragen_lite.cache import digest
+from paragen_lite.data.records import Dataset
+from paragen_lite.data.text import split_sentences
+from paragen_lite.errors import UserError
+from paragen_lite.experiments.extractors import extract_videos, motion_network
+from paragen_lite.experiments.rtt_material import Material, as_paragraphs
+from paragen_lite.experiments.rtt_profiles import RttProfile, for_videos
+from paragen_lite.rtt_gan.writer import check_extractor
+from paragen_lite.video.video_set import VideoSet
+
+
+class VideoMaterial(Material):
+    """A plain Material of the same data set has the videos' middle frames only."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        profile: str,
+        corpus: str | Path | None = None,
+        init_from: str | Path | None = None,
+        motion_weights: str | Path | None = None,
+    ) -> None:
+        if not dataset.moving:
+            raise UserError(f"{dataset.name} has no videos. Leave out --motion-weights.")
+        super().__init__(dataset, profile, corpus, init_from=init_from)
+        self.motion = motion_network(dataset, profile, motion_weights)
+
+    def _adapted(self, settings: RttProfile) -> RttProfile:
+        texts = (p for e in self.dataset.split("train") for p in as_paragraphs(e).paragraphs)
+        longest = max(len(split_sentences(text)) for text in texts)
+        return for_videos(settings, self.profile, self.dataset.drawn, longest)
+
+    @property
+    def motion_digest(self) -> str:
+        return digest(self.motion and self.motion.settings)
+
+    def digests(self) -> dict[str, str]:
+        return super().digests() | {"motion_weights": self.motion_digest}
+
+    @cached_property
+    def regions(self) -> VideoSet:
+        regions = extract_videos(self.dataset, self.profile, self.motion)
+        if self.start:
+            check_extractor(self.start.about, regions, str(self.init_from))
+        return regions
