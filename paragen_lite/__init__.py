@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from paragen_lite.benchmark.report import bench
     from paragen_lite.course.runner import run
     from paragen_lite.data.readers import read_dataset
+    from paragen_lite.describing import describe
     from paragen_lite.errors import UserError
     from paragen_lite.experiments.extractors import extract
     from paragen_lite.experiments.own_models import load_captioner, train
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "UserError",
     "bench",
+    "describe",
     "extract",
     "load_captioner",
     "read_dataset",
@@ -32,6 +34,7 @@ __all__ = [
 _HOMES = {
     "UserError": "errors",
     "bench": "benchmark.report",
+    "describe": "describing",
     "extract": "experiments.extractors",
     "load_captioner": "experiments.own_models",
     "read_dataset": "data.readers",

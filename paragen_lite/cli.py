@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 import paragen_lite
+from paragen_lite.data.media import find_media
 from paragen_lite.data.records import Dataset, Skipped
 from paragen_lite.errors import UserError
 
@@ -72,6 +73,39 @@ def run(
         motion_weights=motion_weights,
     )  # fmt: skip
     print(*written, sep="\n")
+
+
+@app.command()
+def describe(
+    paths: Annotated[list[Path], typer.Argument(help="Photos, videos, or folders of them.")],
+    model: Annotated[Path, typer.Option(help="A folder that `train` wrote.")],
+    first_sentence: Annotated[
+        str | None, typer.Option(help="RTT-GAN: the paragraph goes on from this.")
+    ] = None,
+    topics: Annotated[
+        str | None, typer.Option(help="TOMS: a sentence on each of these, such as 3,12.")
+    ] = None,
+    figure: Annotated[
+        Path | None, typer.Option(help="RTT-GAN: draw the attention into this .png, .pdf or .svg.")
+    ] = None,
+    motion_weights: MotionOption = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Write a paragraph about each photo or video."""
+    numbers = None if topics is None else topics.replace(",", " ").split()
+    if numbers is not None and not all(number.isdecimal() for number in numbers):
+        raise UserError(f"--topics is '{topics}'. Give the topics' numbers, such as 3,12.")
+    files = [file.id for file in find_media(paths)]
+    written = paragen_lite.describe(
+        files, model=model, first_sentence=first_sentence, figure=figure,
+        topics=None if numbers is None else list(map(int, numbers)), motion_weights=motion_weights,
+    )  # fmt: skip
+    if as_json:
+        print(json.dumps(written))
+    else:
+        print(*(f"{name}: " * (len(files) > 1) + text for name, text in written.items()), sep="\n")
+    if len(written) < len(files):
+        raise UserError(f"{len(files) - len(written)} of {len(files)} files were skipped.")
 
 
 @app.command()

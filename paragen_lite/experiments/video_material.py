@@ -1,5 +1,6 @@
 """What the paragraph models learn from, where the pictures move."""
 
+import copy
 from functools import cached_property
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from paragen_lite.experiments.extractors import extract_videos, motion_network
 from paragen_lite.experiments.rtt_material import Material, as_paragraphs
 from paragen_lite.experiments.rtt_profiles import RttProfile, for_videos
 from paragen_lite.rtt_gan.writer import check_extractor
+from paragen_lite.video.motion import MotionNetwork
 from paragen_lite.video.video_set import VideoSet
 
 
@@ -28,7 +30,18 @@ class VideoMaterial(Material):
         if not dataset.moving:
             raise UserError(f"{dataset.name} has no videos. Leave out --motion-weights.")
         super().__init__(dataset, profile, corpus, init_from=init_from)
-        self.motion = motion_network(dataset, profile, motion_weights)
+        if not dataset.drawn:  # bad weights are refused now; the clips' own network can wait
+            self.motion = motion_network(dataset, profile, motion_weights)
+
+    @cached_property
+    def motion(self) -> MotionNetwork | None:
+        return motion_network(self.dataset, self.profile, None)
+
+    def without_motion(self) -> "VideoMaterial":
+        other = copy.copy(self)
+        vars(other).pop("regions", None)
+        other.motion = None
+        return other
 
     def _adapted(self, settings: RttProfile) -> RttProfile:
         texts = (p for e in self.dataset.split("train") for p in as_paragraphs(e).paragraphs)

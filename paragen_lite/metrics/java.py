@@ -89,6 +89,12 @@ def _meteor() -> "subprocess.Popen[str]":
     return process
 
 
+def start_meteor() -> None:
+    """Returns at once, so that METEOR loads its tables while other work goes on."""
+    if java_works():
+        _meteor()
+
+
 def _ask_meteor(fields: Sequence[str], lines: int) -> np.ndarray:
     process = _meteor()
     assert process.stdin and process.stdout

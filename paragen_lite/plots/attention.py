@@ -28,8 +28,15 @@ _MARKED_WEIGHT = 0.25
 class Trace:
     """One picture's paragraph, and the weights of Eq. 5 and 6 with which it was written."""
 
-    def __init__(self, writer: ParagraphWriter, regions: RegionSet, example: Example) -> None:
-        (self.sentences,), self.vocabulary = writer.write(regions, [example]), writer.vocabulary
+    def __init__(
+        self,
+        writer: ParagraphWriter,
+        regions: RegionSet,
+        example: Example,
+        first: str | None = None,
+    ) -> None:
+        (self.sentences,) = writer.write(regions, [example], first)
+        self.vocabulary = writer.vocabulary
         batch = writer.reader(regions)(regions.keys([example]))
         self.picture: Image.Image = example.picture()
         self.boxes = batch.boxes[0]

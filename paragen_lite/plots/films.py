@@ -71,10 +71,10 @@ def recall_bars(recalls: dict[str, float], title: str) -> Figure:
 
 @torch.no_grad()
 def attention_by_second(
-    writer: ParagraphWriter, videos: RegionSet, example: Example
+    writer: ParagraphWriter, videos: RegionSet, example: Example, first: str | None = None
 ) -> pd.DataFrame:
     """Eq. 5's weights, summed over each second's regions: a row for each sentence."""
-    (sentences,) = writer.write(videos, [example])
+    (sentences,) = writer.write(videos, [example], first)
     regions = writer.reader(videos)(videos.keys([example]))
     assert isinstance(regions, TimedRegions)
     ids = pad_paragraphs([list(map(writer.vocabulary.encode, sentences))], len(sentences))

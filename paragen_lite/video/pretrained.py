@@ -1,12 +1,10 @@
 """Motion in real video: torchvision's R3D-18, a successor of C3D, as trained on Kinetics-400."""
 
 import hashlib
-import pickle
 from pathlib import Path
 
 import torch
 from jaxtyping import Float
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torchvision.models.video import R3D_18_Weights, r3d_18
@@ -30,7 +28,9 @@ class PretrainedMotion:
         network, file = r3d_18(), _weights_file(Path(folder).expanduser()) if folder else None
         try:
             network.load_state_dict(_read(file) if file else _download())
-        except (RuntimeError, TypeError, EOFError, pickle.UnpicklingError, SafetensorError) as e:
+        except NoMotionWeights:
+            raise
+        except Exception as e:  # torch.load raises all kinds, on a file that is not its own
             raise UserError(
                 f"{file or WEIGHTS.url} does not hold the weights of torchvision's r3d_18. "
                 f"Put a whole copy of {WEIGHTS.url} in a folder, and give it as --motion-weights."

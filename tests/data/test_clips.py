@@ -135,6 +135,12 @@ def test_the_scores_on_a_clip_worked_out_by_hand(text, motion, told, order):
     assert [scores[name].value for name in names] == pytest.approx([motion, told, order])
 
 
+def test_speed_and_direction_are_asked_of_true_events_only():
+    made_up = "A red car enters slowly from the left."
+    scores = event_scores([f"{ENTERS.replace('quickly', 'slowly')} {made_up} {LEAVES}"], [CLIP])
+    assert [scores[name].value for name in ("speed", "direction")] == [1 / 2, 1]
+
+
 def test_a_wrong_colour_costs_truth_and_not_the_event():
     scores = event_scores([ENTERS.replace("brown", "white")], [CLIP])
     assert [scores[name].value for name in ("truth", "motion_truth")] == [4 / 5, 1]

@@ -1,0 +1,165 @@
+"""A paragraph for each of the user's own photos and videos."""
+
+import logging
+import math
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from paragen_lite.cache import atomic
+from paragen_lite.data.batches import MAX_SENTENCES
+from paragen_lite.data.media import find_media
+from paragen_lite.data.records import Dataset, Example
+from paragen_lite.data.text import STOP_WORDS, split_words
+from paragen_lite.data.videos import Video
+from paragen_lite.errors import UserError
+from paragen_lite.experiments.own_models import load_captioner
+from paragen_lite.regions.photos import PhotoExtractor
+from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.rtt_gan.timed_inputs import spread_evenly
+from paragen_lite.rtt_gan.writer import ParagraphWriter
+from paragen_lite.video.frames import MIDDLE, count_seconds
+from paragen_lite.video.pretrained import PretrainedMotion
+from paragen_lite.video.video_set import VideoSet
+
+log = logging.getLogger(__name__)
+
+
+def describe(
+    paths: str | Path | Iterable[str | Path],
+    *,
+    model: str | Path,
+    first_sentence: str | None = None,
+    topics: Sequence[int] | None = None,
+    figure: str | Path | None = None,
+    motion_weights: str | Path | None = None,
+) -> dict[str, str]:
+    """A paragraph for each photo or video, by its path. A folder stands for those that it holds.
+
+    `model` is a folder that `train` wrote. A file that cannot be read is named in a warning, and
+    left out. `first_sentence` and `figure` are for RTT-GAN, and `topics` for TOMS.
+    """
+    files = find_media([paths] if isinstance(paths, str | Path) else paths)
+    describer = Describer(Path(model), first_sentence, topics, motion_weights)
+    if figure:
+        describer.check_figure(files, Path(figure))
+    written = describer.write(files)
+    if not written:
+        raise UserError("No file could be described.")
+    if figure:
+        describer.draw(files[0], Path(figure))
+    return {name: " ".join(sentences) for name, sentences in written.items()}
+
+
+def across_frames(paragraphs: Sequence[Sequence[str]]) -> list[str]:
+    """From each frame's paragraph in turn, the first sentences whose words are mostly new."""
+    share, told = math.ceil(MAX_SENTENCES / len(paragraphs)), list[str]()
+    for sentences in paragraphs:
+        before = len(told)
+        for sentence in sentences:
+            if len(told) - before < share and not any(_alike(sentence, old) for old in told):
+                told.append(sentence)
+    return told
+
+
+def _alike(first: str, second: str) -> bool:
+    ours, theirs = (set(split_words(s)) - STOP_WORDS for s in (first, second))
+    return ours == theirs or 2 * len(ours & theirs) > len(ours)
+
+
+class Describer:
+    def __init__(
+        self,
+        folder: Path,
+        first_sentence: str | None,
+        topics: Sequence[int] | None,
+        motion_weights: str | Path | None,
+    ) -> None:
+        self.model, self.first, self.topics = load_captioner(folder), first_sentence, topics
+        self.extractor, self.motion = PhotoExtractor(), None
+        if self.model.about["extractor"] != self.extractor.settings:
+            raise UserError(
+                f"{folder} learned from the regions of {self.model.about['extractor']['encoder']}, "
+                "or with other settings, and cannot read a photo's. Give a model of photos."
+            )
+        writer = self.model if isinstance(self.model, ParagraphWriter) else None
+        self.video = writer.model.blueprint.generator.video if writer else None
+        if first_sentence is not None and not writer:
+            raise UserError(f"{folder} is no RTT-GAN model. Leave out --first-sentence.")
+        if topics is not None and self.model.about["model"] != "toms":
+            raise UserError(f"{folder} is no TOMS model. Leave out --topics.")
+        if self.video and self.video.motion:
+            self.motion = PretrainedMotion(motion_weights)
+        elif motion_weights:
+            raise UserError(f"{folder} uses no motion. Leave out --motion-weights.")
+
+    def write(self, files: Sequence[Example]) -> dict[str, list[str]]:
+        videos = [file for file in files if isinstance(file.source, Video)]
+        photos = [file for file in files if not isinstance(file.source, Video)]
+        if self.video and photos:
+            raise UserError(f"The model learned from videos, and {photos[0].id} is a photo.")
+        if videos and not self.motion:
+            log.warning("This model uses no motion: it describes a video by its still frames.")
+        written = self._write(self._regions(videos if self.video else photos), self.first)
+        for video in [] if self.video else videos:
+            try:
+                written[video.id] = self._by_frames(video)
+            except UserError as error:
+                log.warning("Skipped %s: %s", video.id, error)
+        return {file.id: written[file.id] for file in files if file.id in written}
+
+    def _regions(self, files: Sequence[Example]) -> RegionSet:
+        dataset = Dataset("the given files", tuple(files))
+        if self.video:
+            return VideoSet(dataset, self.extractor, self.motion)
+        return RegionSet(dataset, self.extractor)
+
+    def _write(self, regions: RegionSet, first: str | None) -> dict[str, list[str]]:
+        files = regions.dataset.examples
+        if isinstance(self.model, ParagraphWriter):
+            written = self.model.write(regions, files, first)
+        elif not files:
+            written = []
+        elif self.topics is None:
+            written = self.model.write(regions.whole_pictures(files))
+        else:
+            written = self.model.write_on(regions.whole_pictures(files), [self.topics] * len(files))
+        return {file.id: sentences for file, sentences in zip(files, written, strict=True)}
+
+    def _by_frames(self, video: Example) -> list[str]:
+        times = [second + MIDDLE for second in spread_evenly(count_seconds(video), MAX_SENTENCES)]
+        with TemporaryDirectory() as scratch:
+            stills = [Path(scratch, f"{time}.png") for time in times]
+            for still, frame in zip(stills, video.frames(times, self.extractor.side), strict=True):
+                frame.save(still)
+            regions = self._regions([Example(still.name, "test", still) for still in stills])
+        return across_frames(list(self._write(regions, self.first).values()))
+
+    def check_figure(self, files: Sequence[Example], path: Path) -> None:
+        if not isinstance(self.model, ParagraphWriter):
+            raise UserError("--figure shows RTT-GAN's attention. Give an rtt-gan model.")
+        if len(files) > 1:
+            raise UserError(f"--figure is of one file, and {len(files)} were given.")
+        if isinstance(files[0].source, Video) and not self.video:
+            raise UserError("--figure of a video needs a model that learned from videos.")
+        if path.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise UserError(f"--figure is {path}. Give a name that ends in .png, .pdf or .svg.")
+        if path.exists() and path.samefile(files[0].id):
+            raise UserError(f"--figure would replace {path} itself. Give another name.")
+
+    def draw(self, file: Example, path: Path) -> None:
+        import matplotlib.pyplot as plt  # a second that plain text need not wait
+
+        from paragen_lite.plots import attention, films, theme
+
+        assert isinstance(self.model, ParagraphWriter)
+        given = self.model, self._regions([file]), file, self.first
+        with plt.rc_context():
+            theme.use_theme()
+            if self.video:
+                figure = films.attention_over_time(films.attention_by_second(*given), file)
+            else:
+                figure = attention.attention_figure(attention.Trace(*given))
+            with atomic(path) as scratch:
+                figure.savefig(scratch, format=path.suffix[1:].lower(), bbox_inches="tight")
+        plt.close(figure)

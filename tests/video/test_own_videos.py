@@ -1,0 +1,155 @@
+import json
+
+import pytest
+from PIL import Image
+
+import paragen_lite
+from paragen_lite import UserError
+from paragen_lite.data.records import Dataset, Example
+from paragen_lite.data.videos import Video
+from paragen_lite.describing import across_frames
+from paragen_lite.experiments import rtt_table4
+from paragen_lite.experiments.video_material import VideoMaterial
+from paragen_lite.regions.store import RegionStore
+from paragen_lite.video.pretrained import NoMotionWeights
+from paragen_lite.video.video_set import stored_seconds
+
+pytestmark = pytest.mark.usefixtures("stand_ins", "empty_cache")
+
+
+def extract(*paths):
+    examples = tuple(Example(path.stem, "train", Video(path)) for path in paths)
+    return paragen_lite.extract(Dataset("own", examples))
+
+
+def train(dataset, out, model="rtt-gan", **options):
+    return paragen_lite.train(model, dataset, out, profile="smoke", **options)
+
+
+def test_each_second_has_its_own_regions_and_motion(shoot):
+    videos = extract(
+        shoot("a.mp4", ["red"] * 4 + ["red", "green", "green", "green"] + ["blue"] * 4)
+    )
+    seconds = stored_seconds(videos.store, *videos.keys(videos.dataset.examples))
+    assert videos.store.gather(seconds, 1).features[:, 0].argmax(1).tolist() == [0, 1, 2]
+    motion = RegionStore(videos.motion_settings).gather(seconds, 1).features[:, 0]
+    assert (motion > 0.5).tolist() == [[False] * 3, [True, True, False], [False] * 3]
+
+
+def test_a_clip_of_three_frames_is_one_second_and_a_cut_one_is_named(shoot, caplog):
+    short, cut = shoot("short.mp4", ["red"] * 3, rate=30), shoot("cut.mp4", ["red", "blue"] * 40)
+    cut.write_bytes(cut.read_bytes()[:-400])
+    videos = extract(short, cut)
+    assert len(stored_seconds(videos.store, *videos.keys(videos.dataset.examples))) == 1
+    assert [fault.where for fault in videos.dataset.skipped] == [
+        "cut"
+    ] and "cut short" in caplog.text
+
+
+def test_nothing_is_decoded_twice(shoot, monkeypatch):
+    path = shoot("a.mp4", ["red"] * 8)
+    extract(path)
+    monkeypatch.setattr(Video, "frames", lambda *_: pytest.fail("decoded again"))
+    assert len(extract(path).dataset.examples) == 1
+
+
+def test_a_model_of_videos_trains_opens_and_describes(kitchen, tmp_path, photos):
+    trained = train(kitchen, tmp_path / "m", motion_weights="mine")
+    assert trained.model.blueprint.generator.video.motion_by_second
+    assert (
+        trained.writing.most_sentences == 8
+        and trained.about["history"][0]["adversarial_gradient"] > 0
+    )
+    videos = paragen_lite.extract(paragen_lite.read_dataset(kitchen), motion_weights="mine")
+    (expected,) = trained.write(videos, videos.dataset.split("test")[:1])
+    clip, given = kitchen / "test0.mp4", {"model": tmp_path / "m", "motion_weights": "mine"}
+    assert paragen_lite.describe(clip, **given, figure=tmp_path / "f.png") == {
+        str(clip): " ".join(expected)
+    }
+    assert Image.open(tmp_path / "f.png").width > 300
+    with pytest.raises(UserError, match="Give the --motion-weights that it was trained with"):
+        paragen_lite.describe(clip, model=tmp_path / "m", motion_weights="other")
+    with pytest.raises(UserError, match="learned from videos"):
+        paragen_lite.describe(photos("a.jpg"), **given)
+    with pytest.raises(UserError, match="motion-weights"):
+        train(kitchen, tmp_path / "m", motion_weights="other")
+
+
+def test_without_weights_it_says_so_and_leaves_out_the_rows_with_motion(
+    kitchen, monkeypatch, caplog
+):
+    def offline(folder):
+        raise NoMotionWeights("No download.")
+
+    monkeypatch.setattr("paragen_lite.experiments.extractors.PretrainedMotion", offline)
+    writers = rtt_table4.train_table4(
+        VideoMaterial(paragen_lite.read_dataset(kitchen), "smoke"), [0]
+    )
+    assert [name for name, _ in writers] == ["Middle frame", "All frames, no motion"]
+    assert "no motion" in caplog.text
+
+
+def test_motion_weights_are_refused_where_nothing_would_use_them(kitchen, tmp_path):
+    for dataset, model, message in [
+        ("scenes", "rtt-gan", "has no videos"),
+        (kitchen, "toms", "Only rtt-gan"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            train(dataset, tmp_path / "m", model, motion_weights="mine")
+    with pytest.raises(UserError, match="has no videos"):
+        paragen_lite.run([8], profile="smoke", out=tmp_path, motion_weights="mine")
+
+
+def test_a_model_of_photos_describes_photos_and_a_video_by_its_frames(
+    kitchen, tmp_path, photos, caplog
+):
+    train(kitchen, tmp_path / "m", setting="semi")
+    assert "middle frame" in caplog.text
+    first, second = photos("own/a.JPG", "own/b.gif")
+    (tmp_path / "own/broken.png").write_text("no picture")
+    (tmp_path / "own/notes.txt").write_text("not asked for")
+    clip, model = kitchen / "test0.mp4", tmp_path / "m"
+    written = paragen_lite.describe(
+        [clip, first.parent, first], model=model, first_sentence="A red pan!"
+    )
+    assert list(written) == [str(clip), str(first), str(second)]
+    assert all(text.startswith("A red pan!") and text.count("!") == 1 for text in written.values())
+    assert "uses no motion" in caplog.text and "broken.png is not a readable picture" in caplog.text
+    paragen_lite.describe(first, model=model, figure=tmp_path / "f.svg")
+    assert "<svg" in (tmp_path / "f.svg").read_text()
+    (png,) = photos("c.png")
+    for path, options, message in [
+        (png, {"figure": png}, "would replace"),
+        (png, {"figure": tmp_path / "f.txt"}, "ends in .png"),
+        (first.parent, {"figure": tmp_path / "f.png"}, "3 were given"),
+        (clip, {"figure": tmp_path / "f.png"}, "needs a model that learned from videos"),
+        (clip, {"first_sentence": ""}, "first sentence has 0 words"),
+        (png, {"topics": [1]}, "no TOMS model"),
+        (tmp_path / "own/broken.png", {}, "No file could be described"),
+        (tmp_path / "gone.jpg", {}, "does not exist"),
+        (model, {}, "holds no photo or video"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            paragen_lite.describe(path, model=model, **options)
+    about = json.loads((model / "checkpoint.json").read_text())
+    (model / "checkpoint.json").write_text(json.dumps(about | {"extractor": {"encoder": "scenes"}}))
+    with pytest.raises(UserError, match="learned from the regions of scenes"):
+        paragen_lite.describe(png, model=model)
+
+
+def test_toms_writes_on_the_chosen_topics(kitchen, tmp_path, photos):
+    toms, (photo,) = train(kitchen, tmp_path / "m", "toms"), photos("a.png")
+    regions = paragen_lite.extract(Dataset("own", (Example("a", "test", photo),)))
+    (expected,) = toms.write_on(regions.whole_pictures(regions.dataset.examples), [[4, 1]])
+    assert paragen_lite.describe(photo, model=tmp_path / "m", topics=[4, 1]) == {
+        str(photo): " ".join(expected)
+    }
+    with pytest.raises(UserError, match="numbered 0 to 5"):
+        paragen_lite.describe(photo, model=tmp_path / "m", topics=[6])
+
+
+def test_frames_take_turns_and_do_not_repeat_each_other():
+    dog = ["A dog runs on grass.", "The sky is blue.", "It has a ball.", "A fence is behind."]
+    later = ["The dog is on the grass.", "A man waves.", "The sky is blue."]
+    assert across_frames([dog]) == dog
+    assert across_frames([dog, later]) == [*dog[:3], "A man waves."]
