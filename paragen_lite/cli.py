@@ -89,7 +89,7 @@ def describe(
         Path | None, typer.Option(help="RTT-GAN: draw the attention into this .png, .pdf or .svg.")
     ] = None,
     motion_weights: MotionOption = None,
-    as_json: JsonFlag = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print COCO results.")] = False,
 ) -> None:
     """Write a paragraph about each photo or video."""
     numbers = None if topics is None else topics.replace(",", " ").split()
@@ -103,7 +103,8 @@ def describe(
     if as_json:
         print(json.dumps(written))
     else:
-        print(*(f"{name}: " * (len(files) > 1) + text for name, text in written.items()), sep="\n")
+        for result in written:
+            print(f"{result['file']}: " * (len(files) > 1) + result["caption"])
     if len(written) < len(files):
         raise UserError(f"{len(files) - len(written)} of {len(files)} files were skipped.")
 

@@ -33,8 +33,8 @@ def describe(
     topics: Sequence[int] | None = None,
     figure: str | Path | None = None,
     motion_weights: str | Path | None = None,
-) -> dict[str, str]:
-    """A paragraph for each photo or video, by its path. A folder stands for those that it holds.
+) -> list[dict[str, str]]:
+    """COCO results for photos, videos, or folders of them: "image_id", "caption" and "file".
 
     `model` is a folder that `train` wrote. A file that cannot be read is named in a warning, and
     left out. `first_sentence` and `figure` are for RTT-GAN, and `topics` for TOMS.
@@ -48,7 +48,10 @@ def describe(
         raise UserError("No file could be described.")
     if figure:
         describer.draw(files[0], Path(figure))
-    return {name: " ".join(sentences) for name, sentences in written.items()}
+    return [
+        {"image_id": Path(file).stem, "caption": " ".join(sentences), "file": file}
+        for file, sentences in written.items()
+    ]
 
 
 def across_frames(paragraphs: Sequence[Sequence[str]]) -> list[str]:

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -20,6 +21,12 @@ pytestmark = pytest.mark.usefixtures("stand_ins", "empty_cache")
 def extract(*paths):
     examples = tuple(Example(path.stem, "train", Video(path)) for path in paths)
     return paragen_lite.extract(Dataset("own", examples))
+
+
+def describe(paths, **options):
+    results = paragen_lite.describe(paths, **options)
+    assert all(result["image_id"] == Path(result["file"]).stem for result in results)
+    return {result["file"]: result["caption"] for result in results}
 
 
 def train(dataset, out, model="rtt-gan", **options):
@@ -63,14 +70,12 @@ def test_a_model_of_videos_trains_opens_and_describes(kitchen, tmp_path, photos)
     videos = paragen_lite.extract(paragen_lite.read_dataset(kitchen), motion_weights="mine")
     (expected,) = trained.write(videos, videos.dataset.split("test")[:1])
     clip, given = kitchen / "test0.mp4", {"model": tmp_path / "m", "motion_weights": "mine"}
-    assert paragen_lite.describe(clip, **given, figure=tmp_path / "f.png") == {
-        str(clip): " ".join(expected)
-    }
+    assert describe(clip, **given, figure=tmp_path / "f.png") == {str(clip): " ".join(expected)}
     assert Image.open(tmp_path / "f.png").width > 300
     with pytest.raises(UserError, match="Give the --motion-weights that it was trained with"):
-        paragen_lite.describe(clip, model=tmp_path / "m", motion_weights="other")
+        describe(clip, model=tmp_path / "m", motion_weights="other")
     with pytest.raises(UserError, match="learned from videos"):
-        paragen_lite.describe(photos("a.jpg"), **given)
+        describe(photos("a.jpg"), **given)
     with pytest.raises(UserError, match="motion-weights"):
         train(kitchen, tmp_path / "m", motion_weights="other")
 
@@ -109,13 +114,11 @@ def test_a_model_of_photos_describes_photos_and_a_video_by_its_frames(
     (tmp_path / "own/broken.png").write_text("no picture")
     (tmp_path / "own/notes.txt").write_text("not asked for")
     clip, model = kitchen / "test0.mp4", tmp_path / "m"
-    written = paragen_lite.describe(
-        [clip, first.parent, first], model=model, first_sentence="A red pan!"
-    )
+    written = describe([clip, first.parent, first], model=model, first_sentence="A red pan!")
     assert list(written) == [str(clip), str(first), str(second)]
     assert all(text.startswith("A red pan!") and text.count("!") == 1 for text in written.values())
     assert "uses no motion" in caplog.text and "broken.png is not a readable picture" in caplog.text
-    paragen_lite.describe(first, model=model, figure=tmp_path / "f.svg")
+    describe(first, model=model, figure=tmp_path / "f.svg")
     assert "<svg" in (tmp_path / "f.svg").read_text()
     (png,) = photos("c.png")
     for path, options, message in [
@@ -130,22 +133,20 @@ def test_a_model_of_photos_describes_photos_and_a_video_by_its_frames(
         (model, {}, "holds no photo or video"),
     ]:
         with pytest.raises(UserError, match=message):
-            paragen_lite.describe(path, model=model, **options)
+            describe(path, model=model, **options)
     about = json.loads((model / "checkpoint.json").read_text())
     (model / "checkpoint.json").write_text(json.dumps(about | {"extractor": {"encoder": "scenes"}}))
     with pytest.raises(UserError, match="learned from the regions of scenes"):
-        paragen_lite.describe(png, model=model)
+        describe(png, model=model)
 
 
 def test_toms_writes_on_the_chosen_topics(kitchen, tmp_path, photos):
     toms, (photo,) = train(kitchen, tmp_path / "m", "toms"), photos("a.png")
     regions = paragen_lite.extract(Dataset("own", (Example("a", "test", photo),)))
     (expected,) = toms.write_on(regions.whole_pictures(regions.dataset.examples), [[4, 1]])
-    assert paragen_lite.describe(photo, model=tmp_path / "m", topics=[4, 1]) == {
-        str(photo): " ".join(expected)
-    }
+    assert describe(photo, model=tmp_path / "m", topics=[4, 1]) == {str(photo): " ".join(expected)}
     with pytest.raises(UserError, match="numbered 0 to 5"):
-        paragen_lite.describe(photo, model=tmp_path / "m", topics=[6])
+        describe(photo, model=tmp_path / "m", topics=[6])
 
 
 def test_frames_take_turns_and_do_not_repeat_each_other():
