@@ -9,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from paragen_lite.benchmark.report import bench
+    from paragen_lite.course.copying import init
     from paragen_lite.course.runner import run
     from paragen_lite.data.readers import read_dataset
     from paragen_lite.describing import describe
     from paragen_lite.errors import UserError
     from paragen_lite.experiments.extractors import extract
     from paragen_lite.experiments.own_models import load_captioner, train
+    from paragen_lite.fetching.sources import fetch
     from paragen_lite.metrics.scoring import score
     from paragen_lite.voting.counting import tally
 
@@ -23,6 +25,8 @@ __all__ = [
     "bench",
     "describe",
     "extract",
+    "fetch",
+    "init",
     "load_captioner",
     "read_dataset",
     "run",
@@ -36,6 +40,8 @@ _HOMES = {
     "bench": "benchmark.report",
     "describe": "describing",
     "extract": "experiments.extractors",
+    "fetch": "fetching.sources",
+    "init": "course.copying",
     "load_captioner": "experiments.own_models",
     "read_dataset": "data.readers",
     "run": "course.runner",

@@ -34,6 +34,9 @@ CaptionsOption = Annotated[
     str | None, typer.Option(help="RTT-GAN: a data set of captions, for the Semi settings.")
 ]
 InitOption = Annotated[Path | None, typer.Option(help="RTT-GAN: a checkpoint to start from.")]
+RegionsOption = Annotated[
+    Path | None, typer.Option(help="DenseCap's or Visual Genome's regions, in place of ours.")
+]
 MotionOption = Annotated[
     Path | None, typer.Option(help="Videos: a folder with R3D-18's weights, to spare the download.")
 ]
@@ -65,12 +68,13 @@ def run(
     device: DeviceOption = None,
     precision: PrecisionOption = None,
     motion_weights: MotionOption = None,
+    regions: RegionsOption = None,
 ) -> None:
     """Execute the lessons in order, and write their figures and tables."""
     written = paragen_lite.run(
         lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh,
         corpus=corpus, captions=captions, init_from=init_from, device=device, precision=precision,
-        motion_weights=motion_weights,
+        motion_weights=motion_weights, regions=regions,
     )  # fmt: skip
     print(*written, sep="\n")
 
@@ -89,6 +93,7 @@ def describe(
         Path | None, typer.Option(help="RTT-GAN: draw the attention into this .png, .pdf or .svg.")
     ] = None,
     motion_weights: MotionOption = None,
+    regions: RegionsOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print COCO results.")] = False,
 ) -> None:
     """Write a paragraph about each photo or video."""
@@ -99,6 +104,7 @@ def describe(
     written = paragen_lite.describe(
         files, model=model, first_sentence=first_sentence, figure=figure,
         topics=None if numbers is None else list(map(int, numbers)), motion_weights=motion_weights,
+        regions=regions,
     )  # fmt: skip
     if as_json:
         print(json.dumps(written))
@@ -140,14 +146,17 @@ def inspect(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
 
 @app.command()
 def extract(
-    dataset: DatasetArgument, profile: ProfileOption = "lite", motion_weights: MotionOption = None
+    dataset: DatasetArgument,
+    profile: ProfileOption = "lite",
+    motion_weights: MotionOption = None,
+    regions: RegionsOption = None,
 ) -> None:
     """Find the regions of pictures or videos. An interrupted run goes on where it stopped."""
-    data = _read(dataset)
-    regions = paragen_lite.extract(data, profile=profile, motion_weights=motion_weights)
+    data = _read(dataset, regions)
+    found = paragen_lite.extract(data, profile=profile, motion_weights=motion_weights)
     kind = "videos" if data.moving else "pictures"
-    print(f"{len(regions.dataset.examples)} {kind} have their regions in {regions.store.folder}")
-    _print_skipped(regions.dataset.skipped)
+    print(f"{len(found.dataset.examples)} {kind} have their regions in {found.store.folder}")
+    _print_skipped(found.dataset.skipped)
 
 
 @app.command()
@@ -175,6 +184,7 @@ def train(
         bool, typer.Option("--self-critical", help="Add a last stage with CIDEr as the reward.")
     ] = False,
     motion_weights: MotionOption = None,
+    regions: RegionsOption = None,
 ) -> None:
     """Train one model, and keep its best epoch. The same command goes on with an unfinished run."""
     trained = paragen_lite.train(
@@ -182,10 +192,29 @@ def train(
         setting=setting, corpus=corpus, captions=captions, init_from=init_from,
         batch_size=batch_size, device=device, precision=precision,
         block_trigrams=block_trigrams, self_critical=self_critical, motion_weights=motion_weights,
+        regions=regions,
     )  # fmt: skip
     best = max(epoch["validation"] for epoch in trained.about["history"])
     if _speaks():
         print(f"{out}: validation CIDEr {best:.4f}")
+
+
+@app.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help="flickr8k, stanford or coco.")],
+    out: Annotated[Path | None, typer.Option(help="A folder in place of data/NAME.")] = None,
+    mirror: Annotated[
+        str | None, typer.Option(help="A web address under which the same files lie.")
+    ] = None,
+) -> None:
+    """Download a public data set. The same command goes on with an interrupted download."""
+    print(paragen_lite.fetch(name, out, mirror=mirror))
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(help="Where your copy goes.")]) -> None:
+    """Copy the lessons into a folder of your own. No file in it is replaced."""
+    print(paragen_lite.init(folder) / "notebooks")
 
 
 @app.command()
@@ -237,8 +266,8 @@ def _speaks() -> bool:
     return int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK") == "0"
 
 
-def _read(source: str) -> Dataset:
-    dataset = paragen_lite.read_dataset(source)
+def _read(source: str, regions: Path | None = None) -> Dataset:
+    dataset = paragen_lite.read_dataset(source, regions=regions)
     for note in dataset.notes:
         print(note, file=sys.stderr)
     return dataset

@@ -10,10 +10,12 @@ from paragen_lite.cache import atomic
 from paragen_lite.data.batches import MAX_SENTENCES
 from paragen_lite.data.media import find_media
 from paragen_lite.data.records import Dataset, Example
+from paragen_lite.data.region_files import read_regions
 from paragen_lite.data.text import STOP_WORDS, split_words
 from paragen_lite.data.videos import Video
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.own_models import load_captioner
+from paragen_lite.regions.given import GivenRegions
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.timed_inputs import spread_evenly
@@ -33,14 +35,16 @@ def describe(
     topics: Sequence[int] | None = None,
     figure: str | Path | None = None,
     motion_weights: str | Path | None = None,
+    regions: str | Path | None = None,
 ) -> list[dict[str, str]]:
     """COCO results for photos, videos, or folders of them: "image_id", "caption" and "file".
 
     `model` is a folder that `train` wrote. A file that cannot be read is named in a warning, and
     left out. `first_sentence` and `figure` are for RTT-GAN, and `topics` for TOMS.
+    `motion_weights` and `regions` are for a model that was trained with them.
     """
     files = find_media([paths] if isinstance(paths, str | Path) else paths)
-    describer = Describer(Path(model), first_sentence, topics, motion_weights)
+    describer = Describer(Path(model), first_sentence, topics, motion_weights, regions)
     if figure:
         describer.check_figure(files, Path(figure))
     written = describer.write(files)
@@ -77,13 +81,16 @@ class Describer:
         first_sentence: str | None,
         topics: Sequence[int] | None,
         motion_weights: str | Path | None,
+        regions: str | Path | None,
     ) -> None:
         self.model, self.first, self.topics = load_captioner(folder), first_sentence, topics
-        self.extractor, self.motion = PhotoExtractor(), None
+        self.extractor = GivenRegions(read_regions(regions)) if regions else PhotoExtractor()
+        self.motion = None
         if self.model.about["extractor"] != self.extractor.settings:
             raise UserError(
                 f"{folder} learned from the regions of {self.model.about['extractor']['encoder']}, "
-                "or with other settings, and cannot read a photo's. Give a model of photos."
+                f"and these come from {self.extractor.settings['encoder']} or have other settings. "
+                "Give a model of photos, with --regions if it was trained with them."
             )
         writer = self.model if isinstance(self.model, ParagraphWriter) else None
         self.video = writer.model.blueprint.generator.video if writer else None
@@ -101,6 +108,8 @@ class Describer:
         photos = [file for file in files if not isinstance(file.source, Video)]
         if self.video and photos:
             raise UserError(f"The model learned from videos, and {photos[0].id} is a photo.")
+        if videos and isinstance(self.extractor, GivenRegions):
+            raise UserError(f"--regions is for photos, and {videos[0].id} is a video.")
         if videos and not self.motion:
             log.warning("This model uses no motion: it describes a video by its still frames.")
         written = self._write(self._regions(videos if self.video else photos), self.first)

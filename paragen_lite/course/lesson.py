@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import os
 import textwrap
 import warnings
 from functools import cached_property
@@ -17,6 +18,7 @@ from paragen_lite.cache import atomic
 from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.records import Dataset
+from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.experiments.profiles import choose_profile, clips_for_profile, load_for_profile
 from paragen_lite.plots.theme import use_theme
 
@@ -35,7 +37,7 @@ class Lesson:
 
         A lesson on `videos` takes the drawn clips in place of still pictures.
         """
-        self.data = load_for_profile(dataset, profile)
+        self.data = load_for_profile(dataset, profile, os.environ.get(REGIONS_VARIABLE))
         self._results_name = results_name(self.data.name, seeds)
         if videos and not self.data.moving:
             if not self.data.drawn:

@@ -17,10 +17,14 @@ def _own_copy() -> Path | None:
     return next((folder for folder in (here, *here.parents) if (folder / first).exists()), None)
 
 
+def installed_course() -> Path:
+    in_wheel = Path(__file__).with_name("files")
+    return in_wheel if in_wheel.exists() else Path(__file__).parents[2]
+
+
 def course_folder() -> Path:
     """Holds notebooks/ and figures/: the user's own copy, else the one that was installed."""
-    in_wheel = Path(__file__).with_name("files")
-    return _own_copy() or (in_wheel if in_wheel.exists() else Path(__file__).parents[2])
+    return _own_copy() or installed_course()
 
 
 def find_lessons(numbers: list[str]) -> list[Path]:

@@ -19,6 +19,7 @@ from paragen_lite.course.manifest import describe_run, record_lesson
 from paragen_lite.course.places import BESIDE_NOTEBOOK, choose_destination, find_lessons
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.records import SPLITS, Dataset
+from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
@@ -43,6 +44,7 @@ def run(
     device: str | None = None,
     precision: str | None = None,
     motion_weights: str | Path | None = None,
+    regions: str | Path | None = None,
 ) -> list[Path]:
     """Execute the lessons (all, if none is named), and return the executed notebooks' paths.
 
@@ -56,7 +58,7 @@ def run(
     if launched_processes() > 1:
         raise UserError("The lessons run in one process. Use torchrun with `train` only.")
     hardware = choose_hardware(device, precision, wide=profile == "paper")
-    data = load_for_profile(dataset, profile)
+    data = load_for_profile(dataset, profile, regions)
     for split in SPLITS:  # refused now, not an hour into the run
         data.split(split)
     named_inputs = {"corpus": corpus, "captions": captions, "init_from": init_from}
@@ -70,6 +72,7 @@ def run(
     flags = ["--dataset", _public(dataset), "--profile", profile, "--seeds", str(seeds)]
     for name, path in inputs.items():
         flags += [f"--{name.replace('_', '-')}", _public(path)]
+    flags += ["--regions", _public(regions)] if regions else []
     flags += ["--fresh"] * fresh + (["--device", device] if device else [])
     flags += ["--precision", precision] if precision else []
     command = shlex.join(["paragen-lite", "run", *numbers, *flags])
@@ -79,6 +82,7 @@ def run(
     written = []
     # The kernels and their workers inherit the environment.
     told = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
+    told[REGIONS_VARIABLE] = str(regions) if regions else None
     told[FRESH_VARIABLE] = str(time.time()) if fresh else None
     idle_core = data.drawn and profile == "lite" and hardware.device.type == "cpu"
     idle_core &= cpu_count() > 1

@@ -5,10 +5,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from paragen_lite.data.files import read_text
+from paragen_lite.data.pictures import picture_id
 from paragen_lite.data.readers import annotation_file, read_dataset
 from paragen_lite.data.records import Dataset, Example
-from paragen_lite.data.rows import MAX_TEXT_CHARACTERS, Row, picture_id
-from paragen_lite.data.tables import table_rows
+from paragen_lite.data.rows import MAX_TEXT_CHARACTERS, Row
+from paragen_lite.data.tables import json_line_rows, table_rows
 from paragen_lite.data.text import split_sentences, split_words
 from paragen_lite.errors import UserError
 
@@ -45,6 +46,8 @@ def read_corpus(source: str | Path) -> Corpus:
     file = annotation_file(path) if path.is_dir() else path
     if file.suffix.lower() in (".csv", ".tsv") or file.name.lower() == "captions.txt":
         rows = list(table_rows(file, needed=["text"]))
+    elif file.suffix.lower() == ".jsonl":
+        rows = list(json_line_rows(file, needed=["text"]))
     elif file.suffix.lower() == ".json" or ".token" in file.name.lower():
         examples = read_dataset(path, need_photos=False).examples
         rows = [Row(f"{file}, {e.id}", e.id, text, None) for e in examples for text in e.texts]

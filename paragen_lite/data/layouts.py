@@ -1,12 +1,16 @@
-"""The published layouts: Flickr8k, the Stanford paragraphs, and COCO's caption annotations."""
+"""The published layouts: Flickr's, Karpathy's, COCO's, and the Stanford paragraphs."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from paragen_lite.cache import digest
 from paragen_lite.data.files import entry_field, read_json, read_text
-from paragen_lite.data.rows import NO_SPLIT, Row, picture_id
+from paragen_lite.data.pictures import picture_id
+from paragen_lite.data.rows import NO_SPLIT, Row
+from paragen_lite.data.tables import named_split
 from paragen_lite.data.video_layouts import has_timed_sentences, video_rows
 from paragen_lite.errors import UserError
 
@@ -38,12 +42,15 @@ def json_rows(path: Path) -> Iterator[Row]:
     content = read_json(path)
     if isinstance(content, dict) and "annotations" in content:
         return _coco_rows(path, content)
+    if isinstance(content, dict) and "images" in content and "info" not in content:
+        return _karpathy_rows(path, content)
     if isinstance(content, list) and any(isinstance(e, dict) and "paragraph" in e for e in content):
         return _stanford_rows(path, content)
     if has_timed_sentences(content):
         return video_rows(path, content)
     raise UserError(
         f'{path} is in no known layout. Give COCO captions (an object with "annotations"), '
+        'Karpathy splits (one with "images", each with "sentences"), '
         'Stanford paragraphs (a list of objects with "image_id" and "paragraph"), or videos '
         '(an object with "timestamps" and "sentences" under each name).'
     )
@@ -57,6 +64,24 @@ def _stanford_rows(path: Path, entries: list[Any]) -> Iterator[Row]:
         key = str(entry_field(entry, "image_id", (int, str), where))
         split = splits.get(key.lower(), NO_SPLIT) if lists else None
         yield Row(where, f"{key}.jpg", entry_field(entry, "paragraph", str, where), split)
+
+
+def _karpathy_rows(path: Path, content: dict[str, Any]) -> Iterator[Row]:
+    for number, image in enumerate(entry_field(content, "images", list, str(path)), 1):
+        where = f"{path}, image {number}"
+        name, said = (entry_field(image, key, str, where) for key in ("filename", "split"))
+        name = f"{image['filepath']}/{name}" if image.get("filepath") else name
+        key = str(image["cocoid"]) if "cocoid" in image else None  # as COCO's results name it
+        for sentence in entry_field(image, "sentences", list, where) or [{"raw": ""}]:
+            text = entry_field(sentence, "raw", str, where)
+            yield Row(where, name, text, named_split(said, where), key)
+
+
+def coco_pair_rows(train: Path, val: Path) -> Iterator[Row]:
+    """COCO keeps its test captions secret, so half of its validation pictures are our test."""
+    yield from (replace(row, split="train") for row in json_rows(train))
+    for row in json_rows(val):
+        yield replace(row, split=("val", "test")[int(digest(row.id), 16) % 2])
 
 
 def _coco_rows(path: Path, content: dict[str, Any]) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Opening a photo as the upright RGB picture that a viewer would show."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -9,6 +9,11 @@ from paragen_lite.errors import UserError
 
 PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
 MAX_PIXELS = 80_000_000
+
+
+def picture_id(name: str) -> str:
+    path = PurePosixPath(name.replace("\\", "/"))
+    return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
 
 
 def open_picture(path: Path) -> Image.Image:

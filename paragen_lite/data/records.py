@@ -12,6 +12,7 @@ from paragen_lite.cache import digest
 from paragen_lite.data.clips import film
 from paragen_lite.data.clips.world import Clip
 from paragen_lite.data.pictures import open_picture
+from paragen_lite.data.region_files import RegionFile
 from paragen_lite.data.scenes import drawing
 from paragen_lite.data.scenes.world import Scene
 from paragen_lite.data.text import split_sentences
@@ -101,6 +102,7 @@ class Dataset:
     examples: tuple[Example, ...] = field(repr=False)
     skipped: tuple[Skipped, ...] = field(default=(), repr=False)
     notes: tuple[str, ...] = ()  # what the reader decided on the user's behalf
+    regions: RegionFile | None = field(default=None, repr=False, compare=False)  # in place of ours
 
     @property
     def drawn(self) -> bool:
@@ -135,4 +137,4 @@ class Dataset:
                 pictures.append(example.content_key())
             except UserError:  # the extraction names it
                 pictures.append("unreadable")
-        return digest(self.text_digest, pictures)
+        return digest(self.text_digest, pictures + ([self.regions.digest] if self.regions else []))

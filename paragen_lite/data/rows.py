@@ -1,5 +1,6 @@
 """From the rows of any annotation file to a data set: one set of checks for every layout."""
 
+import filecmp
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from statistics import median
 
 from paragen_lite.cache import digest
-from paragen_lite.data.pictures import PICTURE_SUFFIXES
+from paragen_lite.data.pictures import PICTURE_SUFFIXES, picture_id
 from paragen_lite.data.records import Dataset, Example, Skipped
 from paragen_lite.data.text import split_sentences
 from paragen_lite.data.videos import VIDEO_SUFFIXES, Video
@@ -30,11 +31,6 @@ class Row:
     @property
     def kind(self) -> str:
         return "video" if self.video else "photo"
-
-
-def picture_id(name: str) -> str:
-    path = PurePosixPath(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
 
 
 class PhotoFolder:
@@ -67,6 +63,8 @@ class PhotoFolder:
         by_id, key = (self._videos, stem) if row.video else (self._photos, picture_id(row.picture))
         matches = by_id.get(key.lower(), [])
         matches = [path for path in matches if path.name.lower() == written.name.lower()] or matches
+        # An archive that was unpacked twice leaves copies, and any of them will do.
+        matches[1:] = [path for path in matches[1:] if not filecmp.cmp(matches[0], path, False)]
         if len(matches) > 1:
             raise UserError(
                 f"{row.where}: {row.picture} could be {matches[0]} or {matches[1]}. "

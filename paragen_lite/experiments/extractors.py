@@ -15,6 +15,7 @@ from paragen_lite.experiments.profiles import EncoderRecipe, choose_profile
 from paragen_lite.experiments.runs import unfinished_file
 from paragen_lite.regions import boxes, scene_encoder, scene_teacher
 from paragen_lite.regions.extraction import Extractor
+from paragen_lite.regions.given import GivenRegions
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.regions.scene_encoder import SceneEncoder, SceneExtractor
@@ -72,6 +73,8 @@ def extract_pictures(dataset: Dataset, profile: str) -> RegionSet:
 def _extractor(dataset: Dataset, profile: str) -> Extractor:
     if not dataset.examples:
         raise UserError(f"{dataset.name} has no usable picture. `paragen-lite inspect` says why.")
+    if dataset.regions:
+        return GivenRegions(dataset.regions)
     recipe = choose_profile(profile, dataset).encoder
     return scene_extractor(recipe)[0] if dataset.drawn else PhotoExtractor()
 

@@ -46,6 +46,7 @@ def train(
     block_trigrams: bool = False,
     self_critical: bool = False,
     motion_weights: str | Path | None = None,
+    regions: str | Path | None = None,
 ) -> Captioner | ParagraphWriter:
     """Train "toms", "nic" or "rtt-gan", and write its best epoch to the folder `out`.
 
@@ -53,7 +54,7 @@ def train(
     `setting` ("fully", "semi" or "semi+fully") and the three after it are for RTT-GAN.
     `block_trigrams` and `self_critical` are lesson 09's; without the first, the profile decides.
     Of videos, RTT-GAN sees every second, with `motion_weights` as in `extract`. The other models,
-    and the Semi settings, see the middle frame.
+    and the Semi settings, see the middle frame. `regions` is as in `read_dataset`.
     """
     name, variant = _model(model), _variant(setting or "fully")
     if name != RTT_GAN and (setting or corpus or captions or init_from):
@@ -67,7 +68,7 @@ def train(
     if batch_size is not None and batch_size < 1:
         raise UserError(f"--batch-size is {batch_size}. Give 1 or more.")
     hardware = choose_hardware(device, precision, wide=profile == "paper", together=True)
-    data, lead = load_for_profile(dataset, profile), hardware.team.lead
+    data, lead = load_for_profile(dataset, profile, regions), hardware.team.lead
     request = {"model": name, "--profile": profile, "--seed": seed, "--batch-size": batch_size}
     request["the digest of --dataset"] = data.content_digest()[:8]
     options = {"--block-trigrams": block_trigrams, "--self-critical": self_critical}

@@ -129,10 +129,12 @@ def clips_for_profile(profile: str) -> Dataset:
     return drawn_clips(**_SMOKE_CLIPS) if profile == "smoke" else drawn_clips()
 
 
-def load_for_profile(source: str | Path, profile: str) -> Dataset:
+def load_for_profile(
+    source: str | Path, profile: str, regions: str | Path | None = None
+) -> Dataset:
     """The whole data set, except that smoke takes only the first few pictures of each split."""
     check_profile(profile)
-    dataset = read_dataset(source)
+    dataset = read_dataset(source, regions=regions)
     if profile != "smoke":
         return dataset
     splits = {name: [e for e in dataset.examples if e.split == name] for name in _SMOKE_PICTURES}

@@ -251,6 +251,9 @@ def _base(
     if variant.every_second:
         sizes = _over_time(sizes, material, variant)
     words = (start.vocabulary if start else Vocabulary(MARKERS)).extended(bank.phrases, 1)
+    pictures = dict.fromkeys(pair.picture for pair in pairs)
+    given = (phrase for key in pictures for phrase in regions.store.phrases(key)[: sizes.regions])
+    words = words.extended(given, settings.least_word_count)
     width = bank.embeddings.size(1)
     blueprint = ParagraphBlueprint(width, words, bank.phrases, sizes, flat=variant.flat)
     stage = Stage(

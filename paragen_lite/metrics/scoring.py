@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from paragen_lite.data.files import entry_field, read_json
+from paragen_lite.data.pictures import picture_id
 from paragen_lite.data.readers import read_dataset
 from paragen_lite.data.records import Example
-from paragen_lite.data.rows import MAX_TEXT_CHARACTERS, picture_id
+from paragen_lite.data.rows import MAX_TEXT_CHARACTERS
 from paragen_lite.data.scenes.world import Scene
 from paragen_lite.data.text import split_sentences
 from paragen_lite.errors import UserError

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from paragen_lite.cache import digest
 from paragen_lite.data.records import Example, Skipped
 from paragen_lite.errors import UserError
+from paragen_lite.regions.given import GivenRegions
 from paragen_lite.regions.store import Regions, RegionStore
 
 SHARD_PICTURES = 64  # the most that a kill can lose
@@ -38,24 +39,30 @@ def fill_store(
     store: RegionStore, extractor: Extractor, examples: Sequence[Example]
 ) -> tuple[dict[str, str], list[Skipped]]:
     """Extract what the store lacks. Returns each readable picture's key by id, and the rest."""
+    given = extractor if isinstance(extractor, GivenRegions) else None
     keys: dict[str, str] = {}
     skipped: list[Skipped] = []
     for example in examples:
         try:
-            keys[example.id] = example.content_key()
+            keys[example.id] = given.key(example) if given else example.content_key()
         except UserError as error:
             skipped.append(Skipped(example.id, str(error)))
     by_key = {keys[example.id]: example for example in examples if example.id in keys}
     faults: dict[str, str] = {}
 
     def extract_batch(batch: Sequence[str]) -> dict[str, Regions]:
-        pictures = {}
+        pictures, boxes = {}, []
         for key in batch:
             try:
-                pictures[key] = _shrunk(by_key[key].picture(), extractor.side)
+                picture = by_key[key].picture()
+                boxes += [given.boxes_of(by_key[key], picture.size)] if given else []
+                pictures[key] = _shrunk(picture, extractor.side)
             except UserError as error:
                 faults[key] = str(error)
-        found = extractor(list(pictures.values())) if pictures else []
+        if not pictures:
+            return {}
+        shrunk = list(pictures.values())
+        found = given.with_features(shrunk, boxes) if given else extractor(shrunk)
         return dict(zip(pictures, found, strict=True))
 
     with only_writer(store, sorted(by_key)):

@@ -81,15 +81,16 @@ class PhotoExtractor:
         return box_convert(found.pred_boxes, "cxcywh", "xyxy"), scores
 
     @torch.no_grad()
-    def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]:
+    def pool(self, pictures: Sequence[Image.Image], boxes: Sequence[Tensor]) -> list[Tensor]:
+        """A feature for each of each picture's boxes."""
         encoder = _pretrained("SiglipVisionModel", ENCODER)
         head = getattr(encoder, "vision_model", encoder).head  # older transformers nest it
         grids = encoder(pixel_values=_squares(pictures, self.side) * 2 - 1).last_hidden_state
-        chosen = map(choose_boxes, *self.guess_boxes(pictures))
-        return [
-            Regions(boxes, scores, masked_pool(head, patches, boxes))
-            for patches, (boxes, scores) in zip(grids, chosen, strict=True)
-        ]
+        return [masked_pool(head, *own) for own in zip(grids, boxes, strict=True)]
+
+    def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]:
+        boxes, scores = zip(*map(choose_boxes, *self.guess_boxes(pictures)), strict=True)
+        return list(map(Regions, boxes, scores, self.pool(pictures, boxes)))
 
     @torch.no_grad()
     def embed_phrases(self, phrases: Sequence[str]) -> Float[Tensor, "phrases width"]:

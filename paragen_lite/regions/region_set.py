@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 from pathlib import Path
 
 import torch
@@ -87,7 +88,9 @@ class RegionSet:
         )
 
     def phrases(self, example: Example) -> list[str]:
-        return self.bank.nearest(self[example].features)
+        regions = self[example]
+        nearest = self.bank.nearest(regions.features)
+        return [given or ours for ours, given in zip_longest(nearest, regions.phrases)]
 
     @cached_property
     def bank(self) -> PhraseBank:

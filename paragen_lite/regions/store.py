@@ -22,6 +22,7 @@ from paragen_lite.errors import UserError
 
 FORMAT_VERSION = 1
 MAX_REGIONS = 50
+_PHRASE_BYTES = 120
 _OPEN_SHARDS = 128  # each holds a file descriptor, of which macOS allows 256
 _SMALL_SHARD_BYTES = 2**19
 
@@ -33,6 +34,7 @@ class Regions:
     boxes: Float[Tensor, "regions 4"]  # left, top, right, bottom, as shares of width and height
     scores: Float[Tensor, "regions"]
     features: Float[Tensor, "regions features"]
+    phrases: tuple[str, ...] = ()  # if they came with the boxes; "" for a region that has none
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +103,14 @@ class RegionStore:
     def __getitem__(self, key: str) -> Regions:
         record = self._record(key)
         arrays = (record[name][: record["count"]] for name in ("boxes", "scores", "features"))
-        return Regions(*(torch.from_numpy(array.astype(np.float32)) for array in arrays))
+        boxes, scores, features = (torch.from_numpy(array.astype(np.float32)) for array in arrays)
+        return Regions(boxes, scores, features, self.phrases(key))
+
+    def phrases(self, key: str) -> tuple[str, ...]:
+        if "phrases" not in (self._rows[key][0].layout.names or ()):
+            return ()
+        record = self._record(key)
+        return tuple(text.decode(errors="ignore") for text in record["phrases"][: record["count"]])
 
     def gather(self, keys: Sequence[str], regions: int) -> Gathered:
         """At most the best `regions` of each picture."""
@@ -125,11 +134,15 @@ class RegionStore:
             ("scores", "<f2", (slots,)),
             ("features", "<f2", (slots, width)),
         ]
+        if any(regions.phrases for regions in found.values()):
+            layout.append(("phrases", f"S{_PHRASE_BYTES}", (slots,)))
         records = np.zeros(len(found), dtype=layout)
         for record, (key, regions) in zip(records, found.items(), strict=True):
             record["key"], record["count"] = key, len(regions.boxes)
-            for name, values in vars(regions).items():
-                record[name][: len(values)] = values.numpy()
+            for name in ("boxes", "scores", "features"):
+                record[name][: len(regions.boxes)] = getattr(regions, name).numpy()
+            if regions.phrases:
+                record["phrases"][: len(regions.boxes)] = [p.encode() for p in regions.phrases]
         shard = self.folder / f"{digest(list(found))}.npy"
         with atomic(shard) as scratch, scratch.open("wb") as file:
             np.save(file, records)

@@ -8,11 +8,14 @@ import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
+from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from paragen_lite.data.vocabulary import PAD, Vocabulary
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.store import RegionStore
+
+_GIVEN_WORDS = 8
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ class RegionReader:
     def __init__(
         self, store: RegionStore, bank: PhraseBank, vocabulary: Vocabulary, regions: int
     ) -> None:
-        self._store, self._regions = store, regions
-        self._directions = torch.nn.functional.normalize(bank.embeddings).T
+        self._store, self._regions, self._vocabulary = store, regions, vocabulary
+        self._directions = F.normalize(bank.embeddings).T
         spelled = [torch.tensor(vocabulary.encode(phrase)) for phrase in bank.phrases]
         self._spellings = pad_sequence([*spelled, spelled[0][:0]], True, PAD)  # row -1 is no phrase
         self._phrases: dict[str, np.ndarray] = {}
@@ -58,4 +61,16 @@ class RegionReader:
                 nearest = (features[row, :count].float() @ self._directions).argmax(1)
                 self._phrases[key] = nearest.numpy().astype(np.int16)
             phrases[row, :count] = self._phrases[key]
-        return PhrasedRegions(features, boxes, self._spellings[torch.from_numpy(phrases)])
+        spelled = self._spellings[torch.from_numpy(phrases)]
+        return PhrasedRegions(features, boxes, self._with_given(spelled, keys))
+
+    def _with_given(self, spelled: Tensor, keys: Sequence[str]) -> Tensor:
+        """A phrase that came with its box takes the place of the bank's."""
+        if not self._store.phrases(keys[0]):
+            return spelled
+        words = F.pad(spelled, (0, max(_GIVEN_WORDS - spelled.size(2), 0)), value=PAD).numpy()
+        for row, key in zip(words, keys, strict=True):
+            for slots, phrase in zip(row, self._store.phrases(key), strict=False):
+                if own := self._vocabulary.encode(phrase)[: len(slots)]:
+                    slots[:] = own + [PAD] * (len(slots) - len(own))
+        return torch.from_numpy(words)

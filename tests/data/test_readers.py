@@ -132,6 +132,104 @@ def test_flickr8k_layout(tmp_path, photos):
         read_dataset(tmp_path)
 
 
+@pytest.mark.parametrize(
+    "entries",
+    [
+        [{"image": "a.jpg", "text": t, "split": "train"} for t in READ[0][2]] + [{"image": "b.jpg", "text": "A cat.", "split": "val"}],
+        [{"File_Name": "a.jpg", "Captions": READ[0][2], "Split": "Train", "width": 3}, {"set": "dev", "photo": "B.JPG", "caption": " A cat. "}],
+    ],
+)  # fmt: skip
+@pytest.mark.parametrize("ending", ["\n", "\r\n\r\n"])
+def test_json_lines_read_as_the_table(tmp_path, photos, entries, ending):
+    photos("images/a.jpg", "images/b.jpg")
+    lines = "".join(json.dumps(entry, ensure_ascii=False) + ending for entry in entries)
+    (tmp_path / "Own.JSONL").write_bytes(lines.encode("utf-8-sig"))
+    assert [(name.lower(), *rest) for name, *rest in contents(read_dataset(tmp_path))] == READ
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"image": "a.jpg", "text": "Cut', "line 2 is not valid JSON"),
+        ('["a.jpg", "A dog."]', 'line 2 has no "image"'),
+        ('{"image": "a.jpg", "words": "A dog."}', 'line 2 has no "text"'),
+        ('{"image": "a.jpg", "text": [3]}', 'line 2 has 3 as its "text"'),
+        ('{"image": "a.jpg", "text": "A dog.", "split": 1}', "line 2: '1' is not a split"),
+    ],
+)
+def test_a_bad_json_line_is_named(tmp_path, line, message):
+    (tmp_path / "t.jsonl").write_text(f"\n{line}\n")
+    with pytest.raises(UserError, match=message):
+        read_dataset(tmp_path)
+
+
+def test_json_lines_with_no_text_or_no_split_are_listed(tmp_path, photos):
+    photos("a.jpg", "b.jpg", "c.jpg")
+    entries = [
+        {"image": "a", "text": "A.", "split": "val"},
+        {"image": "b", "text": "B."},
+        {"image": "c", "text": None},
+    ]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, entries)))
+    assert [f.why for f in read_dataset(tmp_path).skipped] == [
+        "the text for c is empty",
+        "b is in no split",
+    ]
+
+
+def test_karpathys_splits_beat_the_table_beside_them(tmp_path, photos):
+    photos("train2014/COCO_01.jpg", "val2014/COCO_02.jpg")
+    images = [
+        {
+            "filepath": folder,
+            "filename": f"COCO_0{n}.jpg",
+            "cocoid": n,
+            "split": split,
+            "sentences": [{"raw": "A dog. "}],
+        }
+        for folder, n, split in [("train2014", 1, "restval"), ("val2014", 2, "test")]
+    ]
+    (tmp_path / "dataset_coco.json").write_text(json.dumps({"images": images, "dataset": "coco"}))
+    (tmp_path / "captions.txt").write_text("image,caption\nCOCO_01.jpg,Another.\n")
+    assert contents(read_dataset(tmp_path)) == [
+        ("1", "train", ("A dog.",)),
+        ("2", "test", ("A dog.",)),
+    ]
+
+
+def test_cocos_two_files_keep_its_training_split(tmp_path, photos):
+    (tmp_path / "annotations").mkdir()
+    for split, ids in {"train": range(3), "val": range(3, 12)}.items():
+        photos(*(f"{split}2014/{n:03}.jpg" for n in ids))
+        content = {"images": [{"id": n, "file_name": f"{n:03}.jpg"} for n in ids]}
+        content["annotations"] = [{"image_id": n, "caption": "A dog."} for n in ids]
+        (tmp_path / f"annotations/captions_{split}2014.json").write_text(json.dumps(content))
+    dataset = read_dataset(tmp_path)
+    assert [e.id for e in dataset.split("train")] == ["0", "1", "2"] and "Half of" in dataset.notes[
+        0
+    ]
+    assert len(dataset.split("val")) + len(dataset.split("test")) == 9
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("results_20130124.token", '1.jpg#0\t" Stop " , it says .\n1.jpg#1\tA 6 " nail .\n'),
+        (
+            "results.csv",
+            'image_name| comment_number| comment\n1.jpg| 0| " Stop " , it says .\n1.jpg| 1| A 6 " nail .\n',
+        ),
+    ],
+)
+def test_flickr30k_with_its_quotes_and_a_second_copy_of_its_photos(tmp_path, photos, name, text):
+    photo, copy = photos("photos/1.jpg", "photos/photos/1.jpg")
+    copy.write_bytes(photo.read_bytes())
+    (tmp_path / name).write_text(text)
+    assert contents(read_dataset(tmp_path)) == [
+        ("1", "train", ('" Stop " , it says .', 'A 6 " nail .'))
+    ]
+
+
 def test_stanford_layout(tmp_path, photos):
     photos("VG_100K/1.jpg", "VG_100K_2/2.jpg")
     entries = [{"image_id": n, "paragraph": f"Photo {n}. It is nice."} for n in (1, 2, 2, 3)]
@@ -151,6 +249,7 @@ def test_stanford_layout(tmp_path, photos):
     [
         ("flickr8k", [6000, 1000, 1000], 92),
         ("stanford", [0, 56, 0], 4852),
+        ("coco", [40, 5, 5], 0),
         ("tell-me-more", [338, 40, 100], 0),
     ],
 )

@@ -1,0 +1,37 @@
+"""A copy of the course to work in, for those who installed it without a checkout."""
+
+import logging
+import shutil
+from pathlib import Path
+
+from paragen_lite.cache import atomic
+from paragen_lite.course.places import installed_course
+
+# The tables of longer runs, which the lessons plot. A notebook comes before its .py, which
+# JupyterLab wants to be the newer.
+_FILES = (
+    "figures/*.csv",
+    "figures/*/*.csv",
+    "notebooks/*.toml",
+    "notebooks/*.ipynb",
+    "notebooks/*.py",
+)
+
+log = logging.getLogger(__name__)
+
+
+def init(folder: str | Path) -> Path:
+    """Copy the lessons into `folder`. A file that is there already is never replaced."""
+    source, folder = installed_course(), Path(folder).expanduser()
+    names = [path.relative_to(source) for kind in _FILES for path in sorted(source.glob(kind))]
+    # Half of a pair counts as there: a fresh .py would replace the user's edits in the notebook.
+    taken = {name.with_suffix("") for name in names if (folder / name).exists()}
+    for name in names:
+        if name.with_suffix("") not in taken:
+            with atomic(folder / name) as scratch:
+                shutil.copyfile(source / name, scratch)  # without the modes of a read-only install
+    if taken:
+        log.warning(
+            "%s had %d of the lessons and tables, which stay as they are.", folder, len(taken)
+        )
+    return folder
