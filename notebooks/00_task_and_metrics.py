@@ -410,7 +410,8 @@ for name, score in compared.items():
 # accident of the test set, even when the first two intervals overlap. It says nothing about a
 # second source of luck, the seed of a training run. For that, one has to train several times.
 #
-# To score a file of your own, run `paragen-lite score RESULTS REFERENCES`.
+# To score a file of your own, run `paragen-lite score RESULTS REFERENCES`. To see where
+# the course ends, try a photo of your own now: `paragen-lite describe photo.jpg`.
 #
 # ## On real photos
 #

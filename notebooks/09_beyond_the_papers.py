@@ -14,15 +14,16 @@
 # ---
 
 # %% [markdown]
-# # 09 · Beyond the papers: a rule and a reward
+# # 09 · Beyond the papers: a rule, a reward, and no pictures
 #
 # **A year after RTT-GAN, a plainer model scored half as much again. What did it do?**
 #
 # On the Stanford paragraphs, both of our papers reach a CIDEr of about 20. Melas-Kyriazi, Rush and
 # Han (EMNLP 2018) reached 30 with two ideas that are no part of a model at all: forbid repeats, and
 # train on the score itself. We add both to our models, alone and together, and ask what the score
-# does not show. This appendix builds on lessons 03 to 05. Reading takes half an hour, and running
-# under two minutes on scenes, after those lessons.
+# does not show. Then we train RTT-GAN without a single picture, which is how the model behind
+# `paragen-lite describe` was made. This appendix builds on lessons 03 to 05. Reading takes 45
+# minutes, and running about two on scenes, after those lessons.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set of captions, paragraphs or both
@@ -34,7 +35,9 @@ captions = None
 init_from = None
 
 # %% tags=["imports"]
+import pandas as pd
 import torch
+from PIL import Image
 
 from paragen_lite.course.exercises import expect
 from paragen_lite.course.lesson import Lesson, show_source
@@ -192,8 +195,6 @@ test = material.split("test")
 written = beyond.write_beyond(writers, captioners, material, test)
 results = beyond.beyond_table(written, material, "test")
 summary = summary_table(results, beyond.DIFFERENCES)
-lesson.save(long_table(results), "beyond")
-lesson.save(summary, "beyond_intervals")
 shown = ["CIDEr", "METEOR", "CIDEr_first", "IC", "truth", "repetition", "words"]
 lesson.show(score_rows(summary, shown, f"A rule and a reward, test split ({lesson.label})"), "beyond")
 verdict_table(summary, shown).reindex(columns=shown).dropna(axis=1, how="all").fillna("")
@@ -238,6 +239,117 @@ study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("valu
 # Trust a change if it has the same sign in every seed's column, and is large beside their spread.
 # Try that on two questions: does the reward raise Fully's CIDEr, and does blocking?
 #
+# ## Learning from text alone
+#
+# Paragraphs without pictures are cheap. Semi shows them to its critics only, so they shape *how* it
+# writes, while all that it can *say* comes from the captions. Today's encoders allow more. Lesson
+# 01's puts pictures and texts into one space: that is how a region found its phrase. So why not
+# train the generator to write each paragraph from the paragraph's *own embedding*, and hand it a
+# picture's embedding only when it is used?
+#
+# A paragraph then needs regions, and its parts stand in for them: the whole text for the whole
+# picture, and its sentences and noun phrases for the boxes. The `library` holds the corpus or, if
+# there is none, the training paragraphs without their pictures. We call this setting **Text
+# only**, and train it now. But is it really one space? The left panel shows the encoder's own
+# vectors, and the right one a cure, `bridge`, which we explain below.
+
+# %%
+from paragen_lite.experiments import text_only_table
+from paragen_lite.plots.modality import two_clouds
+
+unpaired = text_only_table.train_unpaired(material, lesson.seeds)
+library = material.library
+texts = library.wholes[library.held_out]
+pictures = material.regions.whole_pictures(material.split("val")[:200])
+bridged = [library.bridge(vectors[:, None])[:, 0] for vectors in (texts, pictures)]
+spaces = {"from the encoder": (texts, pictures), "as means of the anchors": bridged}
+lesson.show(two_clouds(spaces, f"Paragraphs and pictures ({lesson.label})"), "beyond_gap")
+
+# %% [markdown]
+# Each dot is a paragraph or a picture, scaled to length 1 and seen along the two directions in
+# which the dots differ most. On the left, the kinds keep apart. This is the **modality gap**. The
+# encoder was only asked to rank a picture's own text above the others, and never to put the two in
+# one spot. A generator that knows only the texts' cloud would be lost in the pictures'.
+#
+# But ranking is all we need. Keep some training texts $t_i$ as **anchors**: paragraphs for the whole
+# picture, and sentences for the other regions. The **bridge** replaces any embedding $x$, of a text
+# in training or of a picture in use, by their weighted mean (DeCap; Li et al., 2023):
+#
+# $$\hat x = \sum_i w_i\, t_i, \qquad w_i = \mathrm{softmax}_i(s \cdot x^\top t_i)$$
+#
+# Whatever $x$ was, $\hat x$ is made of texts, and the generator reads nothing else. See how far the
+# clouds overlap in the right-hand panel. A large *sharpness* $s$ gives a single anchor, errors and
+# all. A small one gives the mean of all, which says nothing. In between, what the near anchors agree
+# on stays, and the rest cancels.
+#
+# ### Exercise 3 · Crossing the gap (5 minutes)
+#
+# Return $\hat x$ for one embedding. `anchors` has a row for each text. Normalise nothing.
+
+# %% tags=["exercise"]
+def my_mean(x: torch.Tensor, anchors: torch.Tensor, sharpness: float) -> torch.Tensor:
+    ### BEGIN SOLUTION
+    return (sharpness * anchors @ x).softmax(0) @ anchors
+    ### END SOLUTION
+
+
+# %% tags=["check"]
+answer = my_mean(torch.tensor([0.2, 0.1, 5.0]), torch.tensor([[1.0, 0, 0], [0, 1.0, 0]]), sharpness=10)
+mistakes = {"Multiply by the sharpness before the softmax.": [0.525, 0.475, 0], "The weights must sum to 1.": [2.0, 1.0, 0]}
+expect(answer, [0.731, 0.269, 0], "a picture that lies far from both texts", mistakes)
+
+# %% [markdown]
+# The picture's large third number, which no text has, is gone. The package's version has two more
+# lines, so that a training text fares no better than a picture. `standardised` gives each query's
+# likenesses a mean of 0 and a spread of 1, and then the nearest anchor is left out:
+
+# %% tags=["reveals-solution"]
+from paragen_lite.regions.stand_ins import StandIns
+from paragen_lite.rtt_gan.bridge import mean_of_anchors
+
+show_source(mean_of_anchors, StandIns.rows)
+
+# %% [markdown]
+# `rows` picks a paragraph's stand-ins, anew for each epoch, and it too makes the task harder on
+# purpose. A photo's regions miss much of what a person tells, and show much that is not told. So a
+# model that is meant for photos gets only some of the paragraph's `own` parts, and then `others`, of
+# similar paragraphs. Each embedding also gets noise (CapDec; Nukrai et al., 2022). Without all that,
+# the generator would learn to trust every hint. A text has no boxes, so its regions have none. The
+# rest is lesson 05's Fully, with the same critics.
+#
+# We compare three uses of the same paragraphs. **Nearest paragraph** looks up the one that is most
+# like the picture. **Semi**, with and without blocking, needs captioned pictures as well. **Text
+# only** needs none. We score on the test split or, if the corpus has a few photos of its own, on
+# those; the metrics' names then end in `_pairs`.
+
+# %%
+by_text = text_only_table.write_unpaired(unpaired, material)
+unpaired_results = text_only_table.unpaired_table(by_text, material)
+compared = summary_table(unpaired_results, text_only_table.DIFFERENCES)
+lesson.save(pd.concat([long_table(results), long_table(unpaired_results)]), "beyond")
+lesson.save(pd.concat([summary, compared]), "beyond_intervals")
+whole = ["CIDEr", "METEOR", "truth", "words", "CIDEr_pairs", "METEOR_pairs", "IC_pairs", "words_pairs"]
+lesson.show(score_rows(compared, whole, f"Paragraphs without pictures ({lesson.label})"), "beyond_text_only")
+verdict_table(compared, whole)
+
+# %% [markdown]
+# Does Text only beat the look-up, which has the same texts and the same encoder? And what does Semi
+# get for its captioned pictures, in CIDEr and in truth? Then read what they write:
+
+# %%
+rows = [
+    (example.picture(), [line for name in ("Nearest paragraph", "Text only") for line in (heading(name), checked(by_text[name, 0][number], example))])
+    for number, example in enumerate(text_only_table.scored_pictures(material)[1][:2])
+]
+lesson.show(gallery(rows), "beyond_text_only_examples", scenes_only=True)
+
+# %% [markdown]
+# Text only can say no more than the shared space holds. A text has no boxes, so the model never
+# learns where a region is, and the scenes' small encoder has a vector only for the words that
+# describe single things. Look at which of the sentences are false: "left of", and the like, can
+# only be guessed, and a colour easily goes to the wrong thing. On photos, SigLIP knows far more
+# words, and people's paragraphs seldom turn on position.
+#
 # ## On real photos
 #
 # Here is Fully on Tell-me-more's paragraphs, as the mean of three seeds. Photos have no checker, so
@@ -245,20 +357,51 @@ study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("valu
 
 # %%
 real = lesson.committed("beyond_intervals", "tell-me-more")
-lesson.show(score_rows(real, shown, "100 test photos of Tell-me-more (committed run)"))
+lesson.show(score_rows(real[real["model"].str.startswith("Fully")], shown, "100 test photos of Tell-me-more (committed run)"))
 
 # %% [markdown]
-# Look at how much this model repeats without the rule: here blocking has something to mend. A
-# reward can teach only what its references hold, and Tell-me-more has 338 training paragraphs, one
-# for each photo. Flickr8k has 30,000 captions:
+# Look at how much this model repeats without the rule: here blocking has something to mend. The
+# reward adds little. It can teach only what its references hold, and Tell-me-more has 338 training
+# paragraphs, one for each photo. Flickr8k has 30,000 captions:
 
 # %%
 real = lesson.committed("beyond_intervals", "flickr8k")
-lesson.show(score_rows(real, shown, "Five sentences for 1,000 test photos of Flickr8k (committed run)"))
+lesson.show(score_rows(real[~real["metric"].str.endswith("_pairs")], shown, "Five sentences for 1,000 test photos of Flickr8k (committed run)"))
 
 # %% [markdown]
-# Compare what the rule adds to each model's IC with that model's repetition. The runners-up of
-# ATT-FCN's beam are near copies, so the rule does for it what the topics do for TOMS.
+# Compare what the rule adds to each model's IC with that model's repetition. ATT-FCN, lesson 07's
+# baseline without topics, repeats the most and gains the most. With the rule, the three cover about
+# the same.
+#
+# Now the paragraphs without pictures: here, some 4,800 of the Stanford data set. We have photos for
+# 56 others, which are everyday ones, and not Flickr8k's dogs and children. Beside the three
+# uses of the paragraphs stands TOMS, which learned from Flickr8k's captions alone.
+
+# %%
+semi = lesson.committed("rtt_semi_pairs_intervals", "flickr8k").query("model in ['Semi', 'Semi, blocking']")
+real = pd.concat([semi, lesson.committed("beyond_intervals", "pretrained")])
+lesson.show(score_rows(real, ["CIDEr", "METEOR", "IC", "words"], "56 photos of the Stanford data set (committed runs, one seed)"))
+
+# %% [markdown]
+# So few photos give wide intervals, and no comparison with the published figures at the top.
+# Trust a gap only where the lines hardly overlap. Semi and TOMS can name only what Flickr8k's
+# captions name. Text only is the package's pretrained RTT-GAN, so you can read it yourself. Put a
+# photo of your own into the list.
+
+# %%
+from paragen_lite import UserError, describe
+from paragen_lite.course.samples import SAMPLE_CREDITS, sample_files
+
+try:
+    described = describe(sample_files())
+    lesson.show(gallery([(Image.open(one["file"]), [one["caption"]]) for one in described]))
+    print(SAMPLE_CREDITS)
+except UserError as error:
+    print("We go on without this figure.", error)
+
+# %% [markdown]
+# Check each sentence against its photo. The model knows what *kind* of scene it sees, and fills in
+# what is usually said of that kind, true or not.
 #
 # ## What today's models do differently
 #
@@ -289,3 +432,5 @@ lesson.show(score_rows(real, shown, "Five sentences for 1,000 test photos of Fli
 #   its noise, and the model's own greedy text is a good one.
 # - A decoding rule is free to try, and ends repeats. Check what the model says in their place.
 # - A score that you train on no longer judges you. Keep another that you do not train on.
+# - An encoder's pictures and texts lie apart. Write both as means of the same texts, and a model
+#   that learned from text alone can describe a picture.

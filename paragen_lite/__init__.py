@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from paragen_lite.describing import describe
     from paragen_lite.errors import UserError
     from paragen_lite.experiments.extractors import extract
-    from paragen_lite.experiments.own_models import load_captioner, train
+    from paragen_lite.experiments.loading import load_captioner
+    from paragen_lite.experiments.own_models import train
     from paragen_lite.fetching.sources import fetch
     from paragen_lite.metrics.scoring import score
     from paragen_lite.voting.counting import tally
@@ -42,7 +43,7 @@ _HOMES = {
     "extract": "experiments.extractors",
     "fetch": "fetching.sources",
     "init": "course.copying",
-    "load_captioner": "experiments.own_models",
+    "load_captioner": "experiments.loading",
     "read_dataset": "data.readers",
     "run": "course.runner",
     "score": "metrics.scoring",

@@ -82,7 +82,10 @@ def run(
 @app.command()
 def describe(
     paths: Annotated[list[Path], typer.Argument(help="Photos, videos, or folders of them.")],
-    model: Annotated[Path, typer.Option(help="A folder that `train` wrote.")],
+    model: Annotated[
+        str | None,
+        typer.Option(help="rtt-gan (the default), toms, or a folder that `train` wrote."),
+    ] = None,
     first_sentence: Annotated[
         str | None, typer.Option(help="RTT-GAN: the paragraph goes on from this.")
     ] = None,
@@ -167,7 +170,8 @@ def train(
     profile: ProfileOption = "lite",
     seed: int = 0,
     setting: Annotated[
-        str | None, typer.Option(help="RTT-GAN: fully (the default), semi or semi+fully.")
+        str | None,
+        typer.Option(help="RTT-GAN: fully (the default), semi, semi+fully or text-only."),
     ] = None,
     corpus: CorpusOption = None,
     captions: CaptionsOption = None,

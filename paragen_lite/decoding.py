@@ -110,6 +110,18 @@ def without_repeated_trigrams(
     return careful_step, (*state, torch.nn.functional.pad(earlier, (2, 0), value=PAD))
 
 
+def with_costs(
+    step: Step, state: State, costs: Float[Tensor, "rows vocabulary"]
+) -> tuple[Step, State]:
+    """The same model, with each row's costs taken off its logits."""
+
+    def costly_step(words: Tensor, state: State) -> tuple[Tensor, State]:
+        logits, moved = step(words, state[:-1])
+        return logits - costs[state[-1]], (*moved, state[-1])
+
+    return costly_step, (*state, torch.arange(len(costs), device=costs.device))
+
+
 @torch.no_grad()
 def greedy(step: Step, state: State, max_words: int = MAX_WORDS) -> Int[Tensor, "batch steps"]:
     """What a beam of width 1 finds, without a beam's bookkeeping."""

@@ -14,7 +14,7 @@ from paragen_lite.data.region_files import read_regions
 from paragen_lite.data.text import STOP_WORDS, split_words
 from paragen_lite.data.videos import Video
 from paragen_lite.errors import UserError
-from paragen_lite.experiments.own_models import load_captioner
+from paragen_lite.experiments.loading import PRETRAINED, load_captioner
 from paragen_lite.regions.given import GivenRegions
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.regions.region_set import RegionSet
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 def describe(
     paths: str | Path | Iterable[str | Path],
     *,
-    model: str | Path,
+    model: str | Path | None = None,
     first_sentence: str | None = None,
     topics: Sequence[int] | None = None,
     figure: str | Path | None = None,
@@ -39,12 +39,13 @@ def describe(
 ) -> list[dict[str, str]]:
     """COCO results for photos, videos, or folders of them: "image_id", "caption" and "file".
 
-    `model` is a folder that `train` wrote. A file that cannot be read is named in a warning, and
-    left out. `first_sentence` and `figure` are for RTT-GAN, and `topics` for TOMS.
+    `model` is as in `load_captioner`. `first_sentence` and `figure` are for RTT-GAN, the default,
+    and `topics` for TOMS. A file that cannot be read is named in a warning, and left out.
     `motion_weights` and `regions` are for a model that was trained with them.
     """
     files = find_media([paths] if isinstance(paths, str | Path) else paths)
-    describer = Describer(Path(model), first_sentence, topics, motion_weights, regions)
+    model = model or PRETRAINED["rtt-gan" if topics is None else "toms"]
+    describer = Describer(model, first_sentence, topics, motion_weights, regions)
     if figure:
         describer.check_figure(files, Path(figure))
     written = describer.write(files)
@@ -77,7 +78,7 @@ def _alike(first: str, second: str) -> bool:
 class Describer:
     def __init__(
         self,
-        folder: Path,
+        folder: str | Path,
         first_sentence: str | None,
         topics: Sequence[int] | None,
         motion_weights: str | Path | None,

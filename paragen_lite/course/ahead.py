@@ -20,6 +20,7 @@ from paragen_lite.experiments.profiles import clips_for_profile, load_for_profil
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_table4 import train_table4
 from paragen_lite.experiments.study import Study
+from paragen_lite.experiments.text_only_table import train_unpaired, write_unpaired
 from paragen_lite.experiments.video_material import VideoMaterial
 
 # A thread that spins while its partner waits for a busy core makes decoding 30 times as slow.
@@ -30,6 +31,7 @@ def _beyond(material: Material, seeds: Sequence[int]) -> None:
     models = train_beyond(material, seeds)
     torch.set_num_threads(1)
     write_beyond(*models, material, material.split("test"))
+    write_unpaired(train_unpaired(material, seeds), material)
 
 
 def _videos(material: Material, seeds: Sequence[int]) -> None:

@@ -62,15 +62,15 @@ def motion_network(
 
 
 def extract_videos(dataset: Dataset, profile: str, network: MotionNetwork | None) -> VideoSet:
-    return VideoSet(dataset, _extractor(dataset, profile), network)
+    return VideoSet(dataset, choose_extractor(dataset, profile), network)
 
 
 def extract_pictures(dataset: Dataset, profile: str) -> RegionSet:
     """Of a video, only the middle frame."""
-    return RegionSet(dataset, _extractor(dataset, profile))
+    return RegionSet(dataset, choose_extractor(dataset, profile))
 
 
-def _extractor(dataset: Dataset, profile: str) -> Extractor:
+def choose_extractor(dataset: Dataset, profile: str) -> Extractor:
     if not dataset.examples:
         raise UserError(f"{dataset.name} has no usable picture. `paragen-lite inspect` says why.")
     if dataset.regions:

@@ -1,6 +1,7 @@
-"""A model of the user's own: trained into a folder, and opened from one."""
+"""A model of the user's own, trained into a folder."""
 
 import logging
+import re
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -8,9 +9,10 @@ from pathlib import Path
 from paragen_lite.data.records import Dataset
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.beyond import blocking
-from paragen_lite.experiments.captioners import open_captioner, trained_captioners
+from paragen_lite.experiments.captioners import trained_captioners
 from paragen_lite.experiments.extractors import extract_pictures
-from paragen_lite.experiments.out_folder import UNFINISHED, OutFolder
+from paragen_lite.experiments.loading import load_captioner
+from paragen_lite.experiments.out_folder import OutFolder
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.experiments.rewarded import plan_rewarded_captioners, plan_rewarded_writers
 from paragen_lite.experiments.rtt_material import Material
@@ -18,10 +20,9 @@ from paragen_lite.experiments.rtt_table4 import video_rows
 from paragen_lite.experiments.rtt_variants import SETTINGS, trained_writers
 from paragen_lite.experiments.runs import Place, Stopped
 from paragen_lite.experiments.video_material import VideoMaterial
-from paragen_lite.experiments.writers import RTT_GAN, open_writer
+from paragen_lite.experiments.writers import RTT_GAN
 from paragen_lite.rtt_gan.writer import ParagraphWriter
 from paragen_lite.toms.captioner import Captioner
-from paragen_lite.training.checkpoints import ABOUT, read_about
 from paragen_lite.training.hardware import choose_hardware
 
 MODELS = ("nic", "toms", RTT_GAN)
@@ -51,7 +52,7 @@ def train(
     """Train "toms", "nic" or "rtt-gan", and write its best epoch to the folder `out`.
 
     The same call goes on with a run that was interrupted. Under torchrun, all processes make it.
-    `setting` ("fully", "semi" or "semi+fully") and the three after it are for RTT-GAN.
+    `setting` (fully, semi, semi+fully or text-only) and the three after it are for RTT-GAN.
     `block_trigrams` and `self_critical` are lesson 09's; without the first, the profile decides.
     Of videos, RTT-GAN sees every second, with `motion_weights` as in `extract`. The other models,
     and the Semi settings, see the middle frame. `regions` is as in `read_dataset`.
@@ -63,8 +64,12 @@ def train(
         raise UserError("Only rtt-gan's Fully setting sees motion. Leave out --motion-weights.")
     if variant == SETTINGS["fully"] and captions:
         raise UserError("Fully learns from no --captions. Use --setting semi or semi+fully.")
-    if variant == SETTINGS["semi"] and self_critical:
-        raise UserError("Semi has no paragraphs to be rewarded by. Leave out --self-critical.")
+    if variant == SETTINGS["text-only"] and (captions or init_from):
+        raise UserError("Text only learns from no picture. Leave out --captions and --init-from.")
+    if variant in (SETTINGS["semi"], SETTINGS["text-only"]) and self_critical:
+        raise UserError(
+            f"{variant} has no pictures' paragraphs to be rewarded by. Leave out --self-critical."
+        )
     if batch_size is not None and batch_size < 1:
         raise UserError(f"--batch-size is {batch_size}. Give 1 or more.")
     hardware = choose_hardware(device, precision, wide=profile == "paper", together=True)
@@ -84,7 +89,7 @@ def train(
         else:
             material = Material(data, profile, corpus, captions, init_from)
         material.settings = material.settings.with_batch_size(batch_size)
-        material.announce()
+        material.announce(text_only=variant == SETTINGS["text-only"])
         request["--setting"] = variant
         given = {"corpus": corpus, "captions": captions, "init_from": init_from}
         for key, content in material.digests().items():
@@ -94,7 +99,7 @@ def train(
     if lead(folder.is_finished):
         log.warning("%s holds this run already.", out)
         hardware.team.part_at_exit()
-        return load_captioner(out)
+        return load_captioner(Path(out).absolute())
     place = Place(hardware, folder.unfinished, request)
     trained: Captioner | ParagraphWriter
     try:
@@ -153,15 +158,7 @@ def _model(model: str) -> str:
 
 
 def _variant(setting: str) -> str:
-    spelled = setting.lower().replace(" ", "").replace("-", "+").replace("_", "+")
-    if spelled not in SETTINGS:
-        raise UserError(f"There is no setting '{setting}'. Choose from {', '.join(SETTINGS)}.")
-    return SETTINGS[spelled]
-
-
-def load_captioner(folder: str | Path) -> Captioner | ParagraphWriter:
-    """Open a folder that `train` wrote."""
-    folder = Path(folder)
-    if (folder / UNFINISHED).exists() and not (folder / ABOUT).exists():
-        raise UserError(f"{folder} holds an unfinished run. Repeat its `train` command to go on.")
-    return (open_writer if read_about(folder).get("model") == RTT_GAN else open_captioner)(folder)
+    for name, variant in SETTINGS.items():
+        if re.sub(r"[ +_-]", "", setting.lower()) == re.sub(r"[+-]", "", name):
+            return variant
+    raise UserError(f"There is no setting '{setting}'. Choose from {', '.join(SETTINGS)}.")

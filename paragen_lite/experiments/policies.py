@@ -14,7 +14,7 @@ from paragen_lite.experiments.captioner_training import TrainingData, validate
 from paragen_lite.experiments.captioners import open_captioner
 from paragen_lite.experiments.rtt_training import Validation
 from paragen_lite.experiments.writers import open_writer
-from paragen_lite.regions.store import RegionStore
+from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan.inference import (
     ParagraphSettings,
     paragraph_log_probability,
@@ -78,7 +78,7 @@ class ParagraphPolicy:
     """A whole paragraph and its STOP, under the restrictions with which it will later write."""
 
     start: Path
-    store: RegionStore
+    store: RegionSource
     validation: Validation
     writing: ParagraphSettings
 
@@ -88,7 +88,7 @@ class ParagraphPolicy:
 
     @cached_property
     def _read(self) -> RegionReader:
-        return self._trained.model.blueprint.reader(self.store, self._trained.model.bank)
+        return self._trained.model.reader(self.store)
 
     @property
     def vocabulary(self) -> Vocabulary:

@@ -15,10 +15,11 @@ from paragen_lite.data.drawn import captioned_scenes
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.text import join_words, split_sentences, split_words
 from paragen_lite.errors import UserError
-from paragen_lite.experiments.extractors import extract_pictures
+from paragen_lite.experiments.extractors import choose_extractor, extract_pictures
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_profiles import RttProfile, choose_rtt_profile
 from paragen_lite.experiments.rtt_training import Pair
+from paragen_lite.experiments.text_only import Library
 from paragen_lite.experiments.writers import open_writer
 from paragen_lite.regions.phrases import PhraseBank, noun_phrases
 from paragen_lite.regions.region_set import RegionSet
@@ -193,6 +194,13 @@ class Material:
         return [split_sentences(example.paragraphs[0]) for example in self.corpus.examples]
 
     @cached_property
+    def library(self) -> Library:
+        """The same paragraphs, for Text only. It extracts no picture."""
+        examples = self.corpus.examples if self.corpus else self.dataset.split("train")
+        texts = [text for example in examples for text in as_paragraphs(example).paragraphs]
+        return Library(texts, choose_extractor(self.dataset, self.profile), self.settings.text_only)
+
+    @cached_property
     def bank(self) -> PhraseBank:
         if self.corpus and self.pretrains:
             return self.regions.bank_with(self.corpus.examples)
@@ -233,6 +241,7 @@ class Material:
         """A table of whole paragraphs' scores, which says so where they are joined captions."""
         return table.assign(model=table["model"] + " (joined captions)" * self.joined)
 
-    def announce(self) -> None:
+    def announce(self, text_only: bool = False) -> None:
         for line in self.describe():
-            log.warning("%s", line)
+            if not (text_only and line.startswith(("pairs:", "captions:", "pre-training,"))):
+                log.warning("%s", line)

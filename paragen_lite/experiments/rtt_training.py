@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,12 +16,13 @@ from paragen_lite.data.vocabulary import END
 from paragen_lite.experiments.rtt_contest import Contest, Draw, PairBatch, pair_losses
 from paragen_lite.metrics.cider import cider_of_runs, quick_cider
 from paragen_lite.metrics.overlap import References
-from paragen_lite.regions.store import RegionStore
+from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan.adversarial import Recipe
 from paragen_lite.rtt_gan.baselines import ImageFlat
+from paragen_lite.rtt_gan.bridge import Bridge
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphModel, write_in_batches
-from paragen_lite.toms.lstm import WHITENING_ROWS
+from paragen_lite.toms.lstm import WHITENING_ROWS, Whitening
 from paragen_lite.training.checkpoints import read_about, read_checkpoint, save_checkpoint
 from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.learner import Objective
@@ -61,7 +63,7 @@ class Stage:
     name: str
     blueprint: ParagraphBlueprint
     bank: Tensor
-    store: RegionStore
+    store: RegionSource
     extractor: Mapping[str, object]
     pairs: Sequence[Pair]
     validation: Validation
@@ -71,6 +73,7 @@ class Stage:
     start: Path | None = None  # a checkpoint whose weights it begins with
     recipe: Recipe | None = None
     corpus: Sequence[Sequence[str]] = ()  # the critics' real paragraphs
+    bridge: Bridge | None = None  # if texts stand in for the pictures
 
     def fingerprint(self) -> dict[str, str]:
         """Without the pairs' texts, as those that Semi wrote may differ between devices."""
@@ -84,7 +87,8 @@ class Stage:
         texts = [[words.encode(sentence) for sentence in pair.sentences] for pair in self.pairs]
         steps = sum if self.blueprint.flat else max  # that the word RNN takes for a paragraph
         lengths = torch.tensor([steps(map(len, text[:most])) for text in texts])
-        read, label = self.blueprint.reader(self.store, self.bank), f"{self.name}, seed {self.seed}"
+        read = self.blueprint.reader(self.store, self.bank, self.bridge)
+        label = f"{self.name}, seed {self.seed}"
         objective, draw = Objective(label, pair_losses), None
         if recipe := self.recipe:
             objective = Contest(recipe, max_words).objective(label)
@@ -136,22 +140,33 @@ class Stage:
         generator = model.generator
         said = torch.tensor([word for text in texts for s in text for word in (*s, END)])
         if isinstance(generator, ImageFlat):
-            whiten, bias, regions = generator.nic.lstm.whiten, generator.nic.output.bias, 1
+            self._whiten(generator.nic.lstm.whiten, regions=1)
+            bias = generator.nic.output.bias
             said = said.masked_fill(said == END, generator.full_stop)
             said = torch.cat([said, torch.full((len(texts),), END)])
         else:
-            whiten, bias = generator.encoder.whiten, generator.word_rnn.bias
-            regions = self.blueprint.generator.regions
-        pictures = self._pictures()[: WHITENING_ROWS // regions]
-        whiten.measure(torch.cat([self.store[key].features[:regions].clone() for key in pictures]))
-        if (video := self.blueprint.generator.video) and video.motion:
-            videos = self.blueprint.reader(self.store, self.bank)(pictures[:_WHITENING_VIDEOS])
-            model.hierarchy.encoder.measure_motion(videos)
+            self._prepare(model)
+            bias = generator.word_rnn.bias
         bias.data = log_frequencies(said, len(bias))
         if self.start:
             _adopt(model, read_checkpoint(self.start)[1])
         model.constrain_critics(self.recipe.clip if self.recipe else None)
         return model
+
+    def _prepare(self, model: ParagraphModel) -> None:
+        sizes, encoder = self.blueprint.generator, model.hierarchy.encoder
+        if model.bridge and self.bridge:
+            model.bridge.load_state_dict(self.bridge.state_dict())
+            return
+        self._whiten(encoder.whiten, sizes.regions)
+        if sizes.video and sizes.video.motion:
+            read = self.blueprint.reader(self.store, self.bank)
+            encoder.measure_motion(read(self._pictures()[:_WHITENING_VIDEOS]))
+
+    def _whiten(self, whiten: Whitening, regions: int) -> None:
+        found = (self.store.gather([key], regions) for key in self._pictures())
+        rows = (own.features[0].float() for own in islice(found, WHITENING_ROWS // regions))
+        whiten.measure(torch.cat(list(rows)))
 
 
 def _adopt(model: ParagraphModel, weights: Mapping[str, Tensor]) -> None:

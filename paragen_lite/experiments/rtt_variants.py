@@ -22,6 +22,7 @@ from paragen_lite.experiments.runs import Chain, Place, Planned, finish, run_fol
 from paragen_lite.experiments.writers import open_writer
 from paragen_lite.metrics import cider
 from paragen_lite.regions.phrases import PhraseBank
+from paragen_lite.regions.stand_ins import StandIns
 from paragen_lite.rtt_gan.settings import GeneratorSettings, VideoSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphWriter
 from paragen_lite.toms import lstm, nic
@@ -63,13 +64,19 @@ VARIANTS = {
     "Semi, paper's recipe": Variant("semi", paper_recipe=True),
     "Semi": Variant("semi"),
     "Semi + Fully": Variant("semi+fully"),
+    "Text only": Variant("text-only"),
     "Middle frame": Variant(),
     "All frames, no motion": Variant(every_second=True),
     "Pooled motion": Variant(every_second=True, motion="pooled"),
     "h-RNN style": Variant(critics=(), every_second=True, motion="by second", h_rnn=True),
     "Motion for each second": Variant(every_second=True, motion="by second"),
 }
-SETTINGS = {"fully": "Fully", "semi": "Semi", "semi+fully": "Semi + Fully"}
+SETTINGS = {
+    "fully": "Fully",
+    "semi": "Semi",
+    "semi+fully": "Semi + Fully",
+    "text-only": "Text only",
+}
 Writers = dict[tuple[str, int], ParagraphWriter]  # by name and seed
 
 
@@ -123,6 +130,7 @@ def _link(material: Material, stages: Iterable[Stage], place: Place) -> dict[str
         key = digest(
             *(key, _code(), stage.blueprint.to_json(), stage.extractor, stage.pairs, stage.corpus),
             *(stage.validation, stage.writing, stage.training, stage.recipe, stage.seed),
+            *[stage.store.digest] if isinstance(stage.store, StandIns) else [],
         )
         chain[place.key(key)], start = replace(stage, start=start), run_folder(place.key(key))
     return chain
@@ -136,7 +144,8 @@ def _code() -> str:
 
 def _stages(material: Material, name: str, seed: int, by_semi: list[Pair]) -> list[Stage]:
     variant = VARIANTS[name]
-    stages = (_semi if variant.setting == "semi" else _fully)(material, variant, seed)
+    stages_of = {"semi": _semi, "text-only": _text_only}.get(variant.setting, _fully)
+    stages = stages_of(material, variant, seed)
     if variant.setting == "semi+fully":
         stages = [_enlarged(material, stage, by_semi) for stage in stages]
     *earlier, last = stages
@@ -201,6 +210,12 @@ def _semi(material: Material, variant: Variant, seed: int) -> list[Stage]:
         return [contest]
     one = replace(writing, sentences=1)
     return [replace(base, name="captions", writing=one, training=settings.captions), contest]
+
+
+def _text_only(material: Material, variant: Variant, seed: int) -> list[Stage]:
+    library = material.library
+    first, corpus = library.stage(seed), [library.paragraphs[n] for n in library.learned]
+    return [first, replace(first, training=material.settings.contest, corpus=corpus)]
 
 
 def _written(material: Material, semi: ParagraphWriter, place: Place) -> list[Pair]:

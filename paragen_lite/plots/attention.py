@@ -40,7 +40,8 @@ class Trace:
         batch = writer.reader(regions)(regions.keys([example]))
         self.picture: Image.Image = example.picture()
         self.boxes = batch.boxes[0]
-        self.ids = pad_paragraphs([list(map(self.vocabulary.encode, self.sentences))])[0]
+        encoded = list(map(self.vocabulary.encode, self.sentences))
+        self.ids = pad_paragraphs([encoded], len(encoded))[0]
         self.by_region, by_word, offer = trace_attention(writer.model.hierarchy, batch, self.ids)
         self.by_word = by_word * (self.ids[:, 1:, None] != PAD)
         self.offered = self.vocabulary.spell(offer.words[0].tolist())

@@ -18,6 +18,7 @@ MODEL_COLOURS = {
     "TOMS, sum": "#5b8fa8",
     "Typical paragraph": "#c4c4c4",
     "Nearest photo's paragraph": PALETTE[7],
+    "Nearest paragraph": "#6e6e6e",
     "Sentence-Concat": PALETTE[8],
     "Sentence-Concat, blocking": PALETTE[8],
     "Template": "#b8a878",
@@ -40,6 +41,7 @@ MODEL_COLOURS = {
     "Semi, blocking": "#a8509b",
     "Semi + Fully": "#1f5f6b",
     "RTT-GAN": "#1f5f6b",  # Semi + Fully, in TOMS's Table 2
+    "Text only": "#d1495b",
     "Middle frame": PALETTE[2],  # it is Fully
     "All frames, no motion": PALETTE[9],
     "Pooled motion": "#3b6ea5",
@@ -55,6 +57,8 @@ METRIC_LABELS = {f"Bleu_{n}": f"BLEU-{n}" for n in range(1, 5)} | {
     "CIDEr_later": "CIDEr, later ones",
     "CIDEr_pairs": "CIDEr, real\nparagraphs",
     "METEOR_pairs": "METEOR, real\nparagraphs",
+    "IC_pairs": "IC, real\nparagraphs",
+    "words_pairs": "words",
     "motion_truth": "motion facts\nthat are true",
     "events_in_order": "pairs of events\nin order",
     "facts_of_reference": "true facts, of\nthe reference's",

@@ -27,13 +27,13 @@ def noun_phrases(sentence: str) -> set[str]:
     return {" ".join(word for word, _ in tagged[a:b]) for a, b in spans if b - a <= MOST_WORDS}
 
 
-def mine_phrases(training: Iterable[Example]) -> list[str]:
+def mine_phrases(training: Iterable[Example], most: int = MOST_PHRASES) -> list[str]:
     """The phrases that are used of the most pictures, and of at least LEAST_PICTURES."""
     pictures: Counter[str] = Counter()
     for example in training:
         pictures.update({phrase for s in example.sentences for phrase in noun_phrases(s)})
     shared = [phrase for phrase, count in pictures.items() if count >= LEAST_PICTURES]
-    return sorted(shared, key=lambda phrase: (-pictures[phrase], phrase))[:MOST_PHRASES]
+    return sorted(shared, key=lambda phrase: (-pictures[phrase], phrase))[:most]
 
 
 @dataclass(frozen=True)

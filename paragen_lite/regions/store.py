@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -56,6 +56,14 @@ class Gathered(NamedTuple):
     boxes: Float[Tensor, "batch regions 4"]
     features: Float[Tensor, "batch regions features"]
     counts: list[int]
+
+
+class RegionSource(Protocol):
+    """What a generator reads: a store, or texts that stand in for pictures."""
+
+    def gather(self, keys: Sequence[str], regions: int) -> Gathered: ...
+
+    def phrases(self, key: str) -> tuple[str, ...]: ...
 
 
 class RegionStore:

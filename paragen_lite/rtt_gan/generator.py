@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from paragen_lite.data.vocabulary import PAD, UNKNOWN
+from paragen_lite.rtt_gan.bridge import BridgedEncoder
 from paragen_lite.rtt_gan.encoder import RegionEncoder
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Memory, Plan, Planner, PooledPlanner, ReadingPlanner, Turn
@@ -20,17 +21,13 @@ _NATS_A_WORD = 3.0  # how much likelier each shared word makes it that a sentenc
 
 
 class Generator(nn.Module):
-    encoder: Any  # a RegionEncoder, or for videos a TimedEncoder
+    encoder: Any  # a RegionEncoder; for videos a TimedEncoder, and for texts a BridgedEncoder
     free: Bool[Tensor, "vocabulary"]  # the words that any sentence may have twice
 
     def __init__(self, features: int, words: int, settings: GeneratorSettings) -> None:
         super().__init__()
         s = self.settings = settings
-        self.encoder = (
-            TimedEncoder(features, s.region, s.region_dropout, s.video)
-            if s.video
-            else RegionEncoder(features, s.region, s.region_dropout)
-        )
+        self.encoder = _encoder(features, s)
         self.planner = _planner(s)
         self.word_rnn = WordRnn(words, s)
         self.register_buffer("free", torch.ones(words, dtype=torch.bool), persistent=False)
@@ -83,6 +80,14 @@ class Generator(nn.Module):
 
 def _pools_motion(s: GeneratorSettings) -> bool:
     return bool(s.video and s.video.pools_motion)
+
+
+def _encoder(features: int, s: GeneratorSettings) -> nn.Module:
+    if s.video:
+        return TimedEncoder(features, s.region, s.region_dropout, s.video)
+    if s.bridge:
+        return BridgedEncoder(s.bridge.width, s.region, s.region_dropout)
+    return RegionEncoder(features, s.region, s.region_dropout)
 
 
 def _planner(s: GeneratorSettings) -> nn.Module:

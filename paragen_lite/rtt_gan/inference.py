@@ -19,6 +19,7 @@ from paragen_lite.decoding import (
     best_sentence,
     log_probability,
     sample,
+    with_costs,
     without_repeated_trigrams,
     without_repeats,
 )
@@ -35,6 +36,8 @@ class ParagraphSettings:
     sentences: int | None = None  # None: until STOP
     repeat_words: bool = True  # False: only stop words may come twice in a sentence
     most_sentences: int = MAX_SENTENCES  # also of the paragraphs that it learns from
+    words: int | None = None  # in place of STOP: it ends with the sentence that reaches so many
+    repeat_cost: float = 0.0  # a fatigue that is set, not learned, and spares the stop words
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "ParagraphSettings":
@@ -77,6 +80,8 @@ def write_paragraphs(
         sentences.append(best.new_full((len(going), best.size(1)), PAD).index_put((going,), best))
         if counts is not None:
             going = counts > number + 1
+        elif settings.words:
+            going = going & ((torch.cat(sentences, 1) > END).sum(1) < settings.words)
         elif settings.sentences is None:
             going = going & ~enough
         if not going.any():
@@ -101,7 +106,7 @@ def paragraph_log_probability(
     decoder = restrict(decoder, settings, earlier, generator.free)
     words = log_probability(*decoder, paragraphs[rows, numbers, 1:], settings.beam.max_words)
     last = numbers == present.sum(1)[rows] - 1
-    chosen = numbers < settings.most_sentences - 1
+    chosen = (numbers < settings.most_sentences - 1) & (not settings.words)
     stops = F.logsigmoid(torch.where(last, plan.stop, -plan.stop)) * chosen
     return words.new_zeros(len(paragraphs)).index_add(0, rows, words + stops)
 
@@ -114,6 +119,11 @@ def restrict(
     full_stop: int = END,
 ) -> tuple[Step, State]:
     """The same decoder, without the repeats that the settings forbid."""
+    if settings.repeat_cost:
+        uses = earlier.new_zeros(len(earlier), len(free)).scatter_add_(
+            1, earlier, (~free)[earlier].long()
+        )
+        decoder = with_costs(*decoder, settings.repeat_cost * uses.log1p())
     if not settings.repeat_words:
         decoder = without_repeats(*decoder, free, full_stop)
     return without_repeated_trigrams(*decoder, earlier) if settings.block_trigrams else decoder

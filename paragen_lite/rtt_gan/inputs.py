@@ -13,7 +13,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from paragen_lite.data.vocabulary import PAD, Vocabulary
 from paragen_lite.regions.phrases import PhraseBank
-from paragen_lite.regions.store import RegionStore
+from paragen_lite.regions.store import RegionSource
 
 _GIVEN_WORDS = 8
 
@@ -39,7 +39,7 @@ class RegionReader:
     """Batches from a store. Only each region's phrase is held in memory, once it is known."""
 
     def __init__(
-        self, store: RegionStore, bank: PhraseBank, vocabulary: Vocabulary, regions: int
+        self, store: RegionSource, bank: PhraseBank, vocabulary: Vocabulary, regions: int
     ) -> None:
         self._store, self._regions, self._vocabulary = store, regions, vocabulary
         self._directions = F.normalize(bank.embeddings).T

@@ -21,6 +21,16 @@ class VideoSettings:
 
 
 @dataclass(frozen=True)
+class BridgeSettings:
+    """For a generator that learns from text alone: every region is a mean of these anchors."""
+
+    paragraphs: int
+    sentences: int
+    width: int
+    sharpness: float  # of the softmax, for each standard deviation of likeness
+
+
+@dataclass(frozen=True)
 class GeneratorSettings:
     """The defaults are the paper's (section 3.4), with none of our additions."""
 
@@ -39,8 +49,10 @@ class GeneratorSettings:
     fatigue: bool = False  # a word grows less likely for having been said, by a learned amount
     guidance: float = 0.0  # the weight of `guidance_loss`
     video: VideoSettings | None = None  # `regions` then counts those of one second
+    bridge: BridgeSettings | None = None
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "GeneratorSettings":
-        video = stored.get("video")
-        return cls(**{**stored, "video": video and VideoSettings(**video)})
+        kinds = {"video": VideoSettings, "bridge": BridgeSettings}
+        parts = {name: kind(**stored[name]) for name, kind in kinds.items() if stored.get(name)}
+        return cls(**{**stored, **parts})

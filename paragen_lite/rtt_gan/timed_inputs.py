@@ -58,7 +58,7 @@ class VideoReader(RegionReader):
         settings: VideoSettings,
     ) -> None:
         super().__init__(store, bank, vocabulary, regions)
-        self._seconds, self._room = settings.seconds, _HELD_BYTES
+        self._videos, self._seconds, self._room = store, settings.seconds, _HELD_BYTES
         self._motion = RegionStore(settings.motion) if settings.motion else None
         self._held: dict[str, list[Tensor]] = {}
 
@@ -67,7 +67,7 @@ class VideoReader(RegionReader):
         return TimedRegions(*(pad_sequence(list(p), True) for p in zip(*videos, strict=True)))
 
     def _video(self, key: str) -> list[Tensor]:
-        seconds = stored_seconds(self._store, key)
+        seconds = stored_seconds(self._videos, key)
         places = spread_evenly(len(seconds), self._seconds)
         seen = [seconds[place] for place in places]
         frames = super().stored(seen)

@@ -15,8 +15,9 @@ from paragen_lite.data.vocabulary import MARKERS, PAD, Vocabulary
 from paragen_lite.errors import UserError
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.region_set import RegionSet
-from paragen_lite.regions.store import RegionStore
+from paragen_lite.regions.store import RegionSource, RegionStore
 from paragen_lite.rtt_gan.baselines import ImageFlat
+from paragen_lite.rtt_gan.bridge import Bridge, BridgedReader
 from paragen_lite.rtt_gan.critics import CriticSettings, build_critics, constrain
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
@@ -40,11 +41,16 @@ class ParagraphBlueprint:
     critics: CriticSettings | None = None
     flat: bool = False  # Image-Flat in the generator's place
 
-    def reader(self, store: RegionStore, embeddings: Tensor) -> RegionReader:
+    def reader(
+        self, store: RegionSource, embeddings: Tensor, bridge: Bridge | None = None
+    ) -> RegionReader:
         """The phrases' embeddings are rounded as a checkpoint has them."""
         bank = PhraseBank(self.phrases, embeddings.cpu().half().float())
         if video := self.generator.video:
+            assert isinstance(store, RegionStore)
             return VideoReader(store, bank, self.vocabulary, self.generator.regions, video)
+        if bridge:
+            return BridgedReader(store, bank, self.vocabulary, self.generator.regions, bridge)
         return RegionReader(store, bank, self.vocabulary, self.generator.regions)
 
     def to_json(self) -> dict[str, Any]:
@@ -76,6 +82,11 @@ class ParagraphModel(nn.Module):
         self.critics: Any = build_critics(words, critics)  # a ModuleDict, by name
         shape = len(blueprint.phrases), blueprint.features
         self.register_buffer("bank", torch.zeros(shape, dtype=torch.half))
+        bridge = blueprint.generator.bridge
+        self.bridge = Bridge(blueprint.features, bridge) if bridge else None
+
+    def reader(self, store: RegionSource) -> RegionReader:
+        return self.blueprint.reader(store, self.bank, self.bridge)
 
     @property
     def hierarchy(self) -> Generator:
@@ -136,7 +147,7 @@ class ParagraphWriter:
         check_extractor(self.about, regions, "The model")
         if video := self.model.blueprint.generator.video:
             check_videos(video, regions)
-        return self.model.blueprint.reader(regions.store, self.model.bank)
+        return self.model.reader(regions.store)
 
     def _encode_first(self, sentence: str) -> Tensor:
         words = split_words(sentence)
