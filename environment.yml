@@ -4,7 +4,7 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.11
+  - python=3.12  # conda-forge builds av 18 for no earlier one
   - openjdk=17
   - pytorch>=2.13
   - torchvision>=0.28
@@ -34,11 +34,10 @@ dependencies:
   - scipy
   - seaborn
   - sentencepiece
-  - textblob
   - timm
   - tqdm
   - transformers>=5
   - typer
   - pip
-  - pip:
+  - pip:  # this also brings textblob, which is too old on conda-forge
       - --editable .
