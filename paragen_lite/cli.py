@@ -216,9 +216,14 @@ def fetch(
 
 
 @app.command()
-def init(folder: Annotated[Path, typer.Argument(help="Where your copy goes.")]) -> None:
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where your copy goes.")],
+    student: Annotated[
+        bool, typer.Option("--student", help="Leave out the exercises' solutions.")
+    ] = False,
+) -> None:
     """Copy the lessons into a folder of your own. No file in it is replaced."""
-    print(paragen_lite.init(folder) / "notebooks")
+    print(paragen_lite.init(folder, student=student) / "notebooks")
 
 
 @app.command()

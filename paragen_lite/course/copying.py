@@ -4,8 +4,11 @@ import logging
 import shutil
 from pathlib import Path
 
+import jupytext
+
 from paragen_lite.cache import atomic
 from paragen_lite.course.places import installed_course
+from paragen_lite.course.student import for_students
 
 # The tables of longer runs, which the lessons plot. A notebook comes before its .py, which
 # JupyterLab wants to be the newer.
@@ -16,12 +19,16 @@ _FILES = (
     "notebooks/*.ipynb",
     "notebooks/*.py",
 )
+_FORMATS = {".ipynb": "ipynb", ".py": "py:percent"}
 
 log = logging.getLogger(__name__)
 
 
-def init(folder: str | Path) -> Path:
-    """Copy the lessons into `folder`. A file that is there already is never replaced."""
+def init(folder: str | Path, *, student: bool = False) -> Path:
+    """Copy the lessons into `folder`. A file that is there already is never replaced.
+
+    The `student` edition has no solutions.
+    """
     source, folder = installed_course(), Path(folder).expanduser()
     names = [path.relative_to(source) for kind in _FILES for path in sorted(source.glob(kind))]
     # Half of a pair counts as there: a fresh .py would replace the user's edits in the notebook.
@@ -29,7 +36,11 @@ def init(folder: str | Path) -> Path:
     for name in names:
         if name.with_suffix("") not in taken:
             with atomic(folder / name) as scratch:
-                shutil.copyfile(source / name, scratch)  # without the modes of a read-only install
+                if student and name.suffix in _FORMATS:
+                    lesson = for_students(source / name.with_suffix(".py"))
+                    jupytext.write(lesson, scratch, fmt=_FORMATS[name.suffix])
+                else:  # without the modes of a read-only install
+                    shutil.copyfile(source / name, scratch)
     if taken:
         log.warning(
             "%s had %d of the lessons and tables, which stay as they are.", folder, len(taken)

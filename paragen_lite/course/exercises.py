@@ -1,6 +1,7 @@
 """The check that follows an exercise."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -17,8 +18,7 @@ def expect(
     """Fail with the reason if `answer` is not `right`. `mistakes` maps advice to wrong answers."""
     if answer is None:
         raise AssertionError("Your function returns nothing yet.")
-    if isinstance(answer, torch.Tensor):
-        answer = answer.detach().tolist()
+    answer = _plain(answer)
     if _same(answer, right, tolerance):
         print(f"Right, for {case}.")
         return
@@ -27,6 +27,24 @@ def expect(
         advice = [f"Its shape is {shape}, not {np.shape(right)}."]
     found = f"For {case}, the answer is {np.round(right, 3).tolist()}, and yours is {answer}."
     raise AssertionError(" ".join([found, *advice]))
+
+
+@contextmanager
+def checking(exercise: int) -> Iterator[None]:
+    """In the student edition, a failed check says why, and the rest of the lesson runs on."""
+    try:
+        yield
+    except AssertionError as error:
+        print(f"✗ Exercise {exercise} is not right yet. {error}")
+    else:
+        print(f"✓ Exercise {exercise} passes.")
+
+
+def _plain(answer: Any) -> Any:
+    """Python's own numbers, also where a list holds tensors with a gradient."""
+    if isinstance(answer, torch.Tensor | np.ndarray | np.generic):
+        return answer.tolist()
+    return list(map(_plain, answer)) if isinstance(answer, list | tuple) else answer
 
 
 def _same(first: Any, second: Any, tolerance: float) -> bool:

@@ -1,6 +1,5 @@
 import json
 import os
-import re
 import shutil
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import pytest
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted(ROOT.glob("notebooks/[0-9]*.py"))
 each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
-SOLUTION = re.compile(r"### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL)
 
 
 def cells(notebook):
@@ -41,29 +39,16 @@ def test_saving_in_jupyterlab_writes_the_edit_and_nothing_else_to_the_source(les
     assert (tmp_path / lesson.name).read_bytes() == lesson.read_bytes() + b"\n# %%\nedited = True\n"
 
 
-@each_lesson
-def test_each_check_passes_on_the_solution_and_fails_on_the_blank(lesson):
-    code = [cell for cell in jupytext.read(lesson).cells if cell.cell_type == "code"]
-    space, exercises = {}, 0
-    exec("from paragen_lite.metrics.content import instances", space)
-    for cell, following in zip(code, code[1:], strict=False):
-        if "imports" in cell.metadata.get("tags", []):
-            exec(cell.source, space)
-        if SOLUTION.search(cell.source):
-            assert following.metadata.tags == ["check"]
-            with pytest.raises(AssertionError, match="returns nothing yet"):
-                exec(f"{SOLUTION.sub('pass', cell.source)}\n{following.source}", space)
-            exec(f"{cell.source}\n{following.source}", space)
-            exercises += 1
-    assert 2 <= exercises <= 4
-
-
-def test_every_lesson_runs_at_the_smoke_profile_from_any_folder_with_no_network(cli, tmp_path):
+def test_every_lesson_runs_at_the_smoke_profile_with_blank_exercises_and_no_network(cli, tmp_path):
+    """test_exercises.py runs the few cells in which the full edition differs."""
+    assert cli("init", ".", "--student").returncode == 0
     done = cli("run", "--profile", "smoke", HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path / "no-models"))
     assert done.returncode == 0, done.stderr[-2000:]
     out = tmp_path / "runs/scenes-smoke"
     assert done.stdout.split() == [str(out / f"{lesson.stem}.ipynb") for lesson in LESSONS]
-    assert not (tmp_path / "figures").exists()
+    assert not (tmp_path / "figures/scenes").exists()
+    marks = "".join(path.read_text(encoding="utf-8") for path in out.glob("*.ipynb"))
+    assert marks.count("✗ Exercise") >= 24 and "✓ Exercise" not in marks
     assert "We go on without this figure" in json.dumps(
         [cell.get("outputs") for cell in nbformat.read(out / "01_region_extraction.ipynb", 4).cells]
     )
