@@ -103,7 +103,8 @@ def describe(
     numbers = None if topics is None else topics.replace(",", " ").split()
     if numbers is not None and not all(number.isdecimal() for number in numbers):
         raise UserError(f"--topics is '{topics}'. Give the topics' numbers, such as 3,12.")
-    files = [file.id for file in find_media(paths)]
+    found, missing = find_media(paths)
+    files, asked = [file.id for file in found], len(found) + missing
     written = paragen_lite.describe(
         files, model=model, first_sentence=first_sentence, figure=figure,
         topics=None if numbers is None else list(map(int, numbers)), motion_weights=motion_weights,
@@ -113,9 +114,9 @@ def describe(
         print(json.dumps(written))
     else:
         for result in written:
-            print(f"{result['file']}: " * (len(files) > 1) + result["caption"])
-    if len(written) < len(files):
-        raise UserError(f"{len(files) - len(written)} of {len(files)} files were skipped.")
+            print(f"{result['file']}: " * (asked > 1) + result["caption"])
+    if len(written) < asked:
+        raise UserError(f"{asked - len(written)} of {asked} files were skipped.")
 
 
 @app.command()

@@ -142,12 +142,12 @@ def best_sentence(step: Step, state: State, settings: BeamSettings) -> Int[Tenso
 
 @torch.no_grad()
 def sample(
-    step: Step, state: State, dice: Float[Tensor, "batch steps"], temperature: float = 1.0
+    step: Step, state: State, dice: Float[Tensor, "batch steps"]
 ) -> Int[Tensor, "batch steps"]:
     """`dice` are uniform random numbers, one for each word that a row may write and its END."""
 
     def choose(logits: Tensor, position: int, rows: Tensor) -> Tensor:
-        log_probs = _next_log_probs(logits / temperature, position, dice.size(1) - 1)
+        log_probs = _next_log_probs(logits, position, dice.size(1) - 1)
         sums = log_probs.softmax(-1).cumsum(-1)
         return torch.searchsorted(sums, (1 - dice[rows, position, None]) * sums[:, -1:])[:, 0]
 

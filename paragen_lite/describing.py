@@ -1,7 +1,6 @@
 """A paragraph for each of the user's own photos and videos."""
 
 import logging
-import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,7 +18,8 @@ from paragen_lite.regions.given import GivenRegions
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.timed_inputs import spread_evenly
-from paragen_lite.rtt_gan.writer import ParagraphWriter
+from paragen_lite.rtt_gan.writer import ParagraphWriter, check_first_sentence
+from paragen_lite.toms.captioner import Captioner
 from paragen_lite.video.frames import MIDDLE, count_seconds
 from paragen_lite.video.pretrained import PretrainedMotion
 from paragen_lite.video.video_set import VideoSet
@@ -43,16 +43,17 @@ def describe(
     and `topics` for TOMS. A file that cannot be read is named in a warning, and left out.
     `motion_weights` and `regions` are for a model that was trained with them.
     """
-    files = find_media([paths] if isinstance(paths, str | Path) else paths)
+    files, _ = find_media([paths] if isinstance(paths, str | Path) else paths)
+    figure = Path(figure).expanduser() if figure else None
     model = model or PRETRAINED["rtt-gan" if topics is None else "toms"]
     describer = Describer(model, first_sentence, topics, motion_weights, regions)
     if figure:
-        describer.check_figure(files, Path(figure))
+        describer.check_figure(files, figure)
     written = describer.write(files)
     if not written:
         raise UserError("No file could be described.")
     if figure:
-        describer.draw(files[0], Path(figure))
+        describer.draw(files[0], figure)
     return [
         {"image_id": Path(file).stem, "caption": " ".join(sentences), "file": file}
         for file, sentences in written.items()
@@ -61,7 +62,7 @@ def describe(
 
 def across_frames(paragraphs: Sequence[Sequence[str]]) -> list[str]:
     """From each frame's paragraph in turn, the first sentences whose words are mostly new."""
-    share, told = math.ceil(MAX_SENTENCES / len(paragraphs)), list[str]()
+    share, told = MAX_SENTENCES // len(paragraphs), list[str]()
     for sentences in paragraphs:
         before = len(told)
         for sentence in sentences:
@@ -99,6 +100,10 @@ class Describer:
             raise UserError(f"{folder} is no RTT-GAN model. Leave out --first-sentence.")
         if topics is not None and self.model.about["model"] != "toms":
             raise UserError(f"{folder} is no TOMS model. Leave out --topics.")
+        if first_sentence is not None:  # these two now, and not after the download
+            check_first_sentence(first_sentence)
+        if topics is not None and isinstance(self.model, Captioner):
+            self.model.check_topics([topics], 1)
         if self.video and self.video.motion:
             self.motion = PretrainedMotion(motion_weights)
         elif motion_weights:

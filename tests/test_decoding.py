@@ -72,8 +72,6 @@ def test_sampling_follows_the_model_and_pads_after_the_end():
     words = sample(model, state, torch.rand(4000, 9))
     assert (words[:, 0] == 4).float().mean() == pytest.approx(0.75, abs=0.03)
     assert all(unpadded(row).index(END) == len(unpadded(row)) - 1 for row in words)
-    cold = sample(model, state, torch.rand(4000, 9), temperature=0.5)
-    assert (cold[:, 0] == 4).float().mean() == pytest.approx(0.9, abs=0.03)
 
 
 def test_only_free_words_may_come_twice():

@@ -39,7 +39,8 @@ def bench(
 ) -> dict[str, Any]:
     """Time the four cases at a profile's sizes. `csv` names a file that gets a row for each."""
     check_profile(profile)
-    if csv and Path(csv).is_dir():
+    csv = Path(csv).expanduser() if csv else None
+    if csv and csv.is_dir():
         raise UserError(f"{csv} is a folder. Name a file for --csv.")
     hardware, seconds = (
         choose_hardware(device, precision, wide=profile == "paper"),
@@ -62,7 +63,7 @@ def bench(
     machine |= {"precision": hardware.precision, "profile": profile, "torch": torch.__version__}
     report = {"format": FORMAT_VERSION, **machine, "matmul_gflops": limit / 1e9, "cases": cases}
     if csv:
-        _write_table(Path(csv), report)
+        _write_table(csv, report)
     return report
 
 

@@ -38,7 +38,8 @@ def init(folder: str | Path, *, student: bool = False) -> Path:
             with atomic(folder / name) as scratch:
                 if student and name.suffix in _FORMATS:
                     lesson = for_students(source / name.with_suffix(".py"))
-                    jupytext.write(lesson, scratch, fmt=_FORMATS[name.suffix])
+                    text = jupytext.writes(lesson, _FORMATS[name.suffix])
+                    scratch.write_text(text, encoding="utf-8", newline="\n")
                 else:  # without the modes of a read-only install
                     shutil.copyfile(source / name, scratch)
     if taken:

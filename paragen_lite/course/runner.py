@@ -23,11 +23,12 @@ from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.text_only import check_enough
 from paragen_lite.experiments.video_material import VideoMaterial
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.team import launched_processes
 
-_TIMES_THE_MACHINE = "06"
+_TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "09"
 
 
 def run(
@@ -64,9 +65,10 @@ def run(
     named_inputs = {"corpus": corpus, "captions": captions, "init_from": init_from}
     named_inputs["motion_weights"] = motion_weights
     inputs = {name: str(path) for name, path in named_inputs.items() if path}
-    digests = _checked(data, profile, inputs) if inputs else {}
+    digests = _checked(data, profile, inputs, numbers) if inputs else {}
     seeds = seeds or (1 if data.drawn or profile == "smoke" else 3)
-    goal = choose_destination(data.name, profile, seeds, Path(out) if out else None, bool(inputs))
+    folder = Path(out).expanduser() if out else None
+    goal = choose_destination(data.name, profile, seeds, folder, bool(inputs))
     goal.figures.mkdir(parents=True, exist_ok=True)
 
     flags = ["--dataset", _public(dataset), "--profile", profile, "--seeds", str(seeds)]
@@ -114,10 +116,15 @@ def run(
     return written
 
 
-def _checked(data: Dataset, profile: str, inputs: Mapping[str, str]) -> dict[str, str]:
+def _checked(
+    data: Dataset, profile: str, inputs: Mapping[str, str], lessons: Sequence[str]
+) -> dict[str, str]:
     """A digest of each further input. A fault in one is refused now, before the first lesson."""
     others = {name: path for name, path in inputs.items() if name != "motion_weights"}
-    digests = Material(data, profile, **others).digests()
+    material = Material(data, profile, **others)
+    if material.corpus and _LEARNS_FROM_TEXT in lessons:
+        check_enough(material.corpus.examples)
+    digests = material.digests()
     if weights := inputs.get("motion_weights"):
         digests |= {
             "motion_weights": VideoMaterial(data, profile, None, None, weights).motion_digest

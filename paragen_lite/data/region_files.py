@@ -39,7 +39,7 @@ def read_regions(source: str | Path) -> RegionFile:
     path = Path(source).expanduser()
     content = read_json(path)
     if isinstance(content, dict) and "results" in content:
-        options = content.get("opt") if isinstance(content.get("opt"), dict) else {}
+        options = content["opt"] if isinstance(content.get("opt"), dict) else {}
         side = _number({"image_size": _DENSECAP_SIDE} | options, "image_size", f'{path}, "opt",')
         kind, read, entries = DENSECAP, _densecap, entry_field(content, "results", list, str(path))
     elif isinstance(content, list) and content:

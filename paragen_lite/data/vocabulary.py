@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from paragen_lite.data.text import join_words, split_words
+from paragen_lite.data.text import STOP_WORDS, join_words, split_words
 
 PAD, START, END, UNKNOWN = range(4)
 MARKERS = ("<pad>", "<start>", "<end>", "<unknown>")
@@ -28,6 +28,10 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    def small_words(self) -> list[bool]:
+        """Which are markers or stop words: they tell nothing, and any sentence may repeat them."""
+        return [word in STOP_WORDS or word in MARKERS for word in self.words]
 
     def encode(self, sentence: str) -> list[int]:
         return [self.ids.get(word, UNKNOWN) for word in split_words(sentence)]

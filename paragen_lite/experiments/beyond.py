@@ -11,8 +11,9 @@ from paragen_lite.experiments.captioners import Captioners, trained_captioners
 from paragen_lite.experiments.profiles import choose_profile
 from paragen_lite.experiments.rewarded import plan_rewarded_captioners, plan_rewarded_writers
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.rtt_scores import Written, whole_scores, write_all
-from paragen_lite.experiments.rtt_variants import Writers, trained_writers
+from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.runs import Place, finish
 from paragen_lite.experiments.tables import Results
 from paragen_lite.experiments.toms_table1 import five_sentences

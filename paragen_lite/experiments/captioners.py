@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
 import torch
@@ -15,9 +14,9 @@ from paragen_lite.cache import digest
 from paragen_lite.data import batches, text
 from paragen_lite.data.records import Dataset
 from paragen_lite.data.vocabulary import Vocabulary
-from paragen_lite.errors import UserError
 from paragen_lite.experiments import captioner_training
 from paragen_lite.experiments.captioner_training import CaptionerRun, TrainingData
+from paragen_lite.experiments.loading import open_captioner
 from paragen_lite.experiments.profiles import Profile
 from paragen_lite.experiments.runs import Place, Planned, Run, run_folder
 from paragen_lite.metrics import cider
@@ -33,9 +32,7 @@ from paragen_lite.toms import (
     topic_embedding,
 )
 from paragen_lite.toms.captioner import Blueprint, Captioner
-from paragen_lite.toms.inference import WritingSettings
 from paragen_lite.topics import Topics, fit_topics
-from paragen_lite.training.checkpoints import read_checkpoint
 from paragen_lite.training.settings import TrainSettings
 
 _VALIDATION_PICTURES = 300  # for the choice of epoch only
@@ -143,18 +140,3 @@ def training_data(
         validation_pictures=regions.keys(val),
         validation_references=[example.sentences for example in val],
     )
-
-
-def open_captioner(folder: Path, **additions: object) -> Captioner:
-    about, weights = read_checkpoint(folder)
-    about |= additions
-    try:
-        blueprint = Blueprint.from_json(about["blueprint"])
-        writing = WritingSettings.from_json(about["writing"])
-        network = blueprint.build()
-        network.load_state_dict(weights)
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise UserError(
-            f"{folder} is damaged, or is no NIC or TOMS model ({error!r}). Train it again."
-        ) from error
-    return Captioner(network.eval(), blueprint, writing, about)

@@ -4,13 +4,14 @@ import logging
 from pathlib import Path
 
 from paragen_lite.errors import UserError
-from paragen_lite.experiments.captioners import open_captioner
 from paragen_lite.experiments.out_folder import UNFINISHED
-from paragen_lite.experiments.writers import RTT_GAN, open_writer
-from paragen_lite.rtt_gan.writer import ParagraphWriter
-from paragen_lite.toms.captioner import Captioner
-from paragen_lite.training.checkpoints import ABOUT, read_about
+from paragen_lite.rtt_gan.inference import ParagraphSettings
+from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphModel, ParagraphWriter
+from paragen_lite.toms.captioner import Blueprint, Captioner
+from paragen_lite.toms.inference import WritingSettings
+from paragen_lite.training.checkpoints import ABOUT, read_about, read_checkpoint
 
+RTT_GAN = "rtt-gan"
 PRETRAINED = {name: Path(__file__).parents[1] / "pretrained" / name for name in (RTT_GAN, "toms")}
 
 log = logging.getLogger(__name__)
@@ -31,3 +32,31 @@ def load_captioner(folder: str | Path) -> Captioner | ParagraphWriter:
     elif name in PRETRAINED:
         log.warning("%s is your own folder here, and not the pretrained model.", folder)
     return (open_writer if read_about(folder).get("model") == RTT_GAN else open_captioner)(folder)
+
+
+def open_captioner(folder: Path, **additions: object) -> Captioner:
+    about, weights = read_checkpoint(folder)
+    about |= additions
+    try:
+        blueprint = Blueprint.from_json(about["blueprint"])
+        writing = WritingSettings.from_json(about["writing"])
+        network = blueprint.build()
+        network.load_state_dict(weights)
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise UserError(
+            f"{folder} is damaged, or is no NIC or TOMS model ({error!r}). Train it again."
+        ) from error
+    return Captioner(network.eval(), blueprint, writing, about)
+
+
+def open_writer(folder: Path, **additions: object) -> ParagraphWriter:
+    about, weights = read_checkpoint(folder)
+    if about.get("model") != RTT_GAN:
+        raise UserError(f"{folder} holds {about.get('model')}. Name a folder of {RTT_GAN}.")
+    try:
+        model = ParagraphModel(ParagraphBlueprint.from_json(about["blueprint"]))
+        model.load_state_dict(weights)
+        writing = ParagraphSettings.from_json(about["writing"])
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise UserError(f"{folder} is damaged ({error!r}). Copy or train it again.") from error
+    return ParagraphWriter(model.eval(), writing, about | additions)

@@ -11,16 +11,16 @@ from paragen_lite.errors import UserError
 from paragen_lite.experiments.beyond import blocking
 from paragen_lite.experiments.captioners import trained_captioners
 from paragen_lite.experiments.extractors import extract_pictures
-from paragen_lite.experiments.loading import load_captioner
+from paragen_lite.experiments.loading import RTT_GAN, load_captioner
 from paragen_lite.experiments.out_folder import OutFolder
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.experiments.rewarded import plan_rewarded_captioners, plan_rewarded_writers
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.rtt_table4 import video_rows
-from paragen_lite.experiments.rtt_variants import SETTINGS, trained_writers
+from paragen_lite.experiments.rtt_variants import SETTINGS
 from paragen_lite.experiments.runs import Place, Stopped
 from paragen_lite.experiments.video_material import VideoMaterial
-from paragen_lite.experiments.writers import RTT_GAN
 from paragen_lite.rtt_gan.writer import ParagraphWriter
 from paragen_lite.toms.captioner import Captioner
 from paragen_lite.training.hardware import choose_hardware
@@ -74,12 +74,19 @@ def train(
         raise UserError(f"--batch-size is {batch_size}. Give 1 or more.")
     hardware = choose_hardware(device, precision, wide=profile == "paper", together=True)
     data, lead = load_for_profile(dataset, profile, regions), hardware.team.lead
+    for note in data.notes:
+        log.warning("%s", note)
+    if data.skipped:
+        log.warning("Skipped %d entries. `paragen-lite inspect` says why.", len(data.skipped))
+    out, text_only = Path(out).expanduser(), variant == SETTINGS["text-only"]
     request = {"model": name, "--profile": profile, "--seed": seed, "--batch-size": batch_size}
-    request["the digest of --dataset"] = data.content_digest()[:8]
+    request["the digest of --dataset"] = (data.text_digest if text_only else data.content_digest())[
+        :8
+    ]
     options = {"--block-trigrams": block_trigrams, "--self-critical": self_critical}
     request |= {flag: given or None for flag, given in options.items()}
     over_time = name == RTT_GAN and variant == SETTINGS["fully"] and (data.moving or motion_weights)
-    if data.moving and not over_time:
+    if data.moving and not (over_time or text_only):
         log.warning("This model sees each video's middle frame. rtt-gan's Fully sees every second.")
     if name == RTT_GAN:
         material: Material
@@ -89,17 +96,17 @@ def train(
         else:
             material = Material(data, profile, corpus, captions, init_from)
         material.settings = material.settings.with_batch_size(batch_size)
-        material.announce(text_only=variant == SETTINGS["text-only"])
+        material.announce(text_only)
         request["--setting"] = variant
         given = {"corpus": corpus, "captions": captions, "init_from": init_from}
         for key, content in material.digests().items():
             flag = f"--{key.replace('_', '-')}"
             request[f"the digest of {flag}"] = content[:8] if given.get(key, True) else None
-    folder = OutFolder(Path(out).absolute(), request)
+    folder = OutFolder(out.absolute(), request)
     if lead(folder.is_finished):
         log.warning("%s holds this run already.", out)
         hardware.team.part_at_exit()
-        return load_captioner(Path(out).absolute())
+        return load_captioner(out.absolute())
     place = Place(hardware, folder.unfinished, request)
     trained: Captioner | ParagraphWriter
     try:

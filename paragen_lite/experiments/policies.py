@@ -11,9 +11,8 @@ from torch import Tensor
 from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.decoding import BeamSettings, greedy, log_probability, sample
 from paragen_lite.experiments.captioner_training import TrainingData, validate
-from paragen_lite.experiments.captioners import open_captioner
+from paragen_lite.experiments.loading import open_captioner, open_writer
 from paragen_lite.experiments.rtt_training import Validation
-from paragen_lite.experiments.writers import open_writer
 from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan.inference import (
     ParagraphSettings,

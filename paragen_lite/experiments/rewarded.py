@@ -4,13 +4,14 @@ from dataclasses import asdict
 
 from paragen_lite.cache import digest
 from paragen_lite.experiments import policies, self_critical
-from paragen_lite.experiments.captioners import Captioners, open_captioner, training_data
+from paragen_lite.experiments.captioners import Captioners, training_data
+from paragen_lite.experiments.loading import open_captioner, open_writer
 from paragen_lite.experiments.policies import ParagraphPolicy, SentencePolicy
 from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_variants import Writers, paragraph_validation
+from paragen_lite.experiments.rtt_stages import paragraph_validation
+from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.runs import Chain, Place, Planned, run_folder
 from paragen_lite.experiments.self_critical import SelfCriticalRun
-from paragen_lite.experiments.writers import open_writer
 from paragen_lite.metrics import cider
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.writer import ParagraphWriter

@@ -11,7 +11,7 @@ from paragen_lite.data.records import Example
 from paragen_lite.data.tagging import tag_words
 from paragen_lite.data.text import join_words, split_sentences, split_words
 from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_variants import paragraph_validation
+from paragen_lite.experiments.rtt_stages import paragraph_validation
 from paragen_lite.metrics.cider import CIDER_SIGMA
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.baselines import CONCAT_SENTENCES, sentence_concat

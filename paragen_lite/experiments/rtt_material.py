@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
-import torch
 
 from paragen_lite.cache import digest
 from paragen_lite.data.corpus import Corpus, read_corpus
@@ -15,20 +15,22 @@ from paragen_lite.data.drawn import captioned_scenes
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.text import join_words, split_sentences, split_words
 from paragen_lite.errors import UserError
+from paragen_lite.experiments.borrowing import borrow_pictures
 from paragen_lite.experiments.extractors import choose_extractor, extract_pictures
+from paragen_lite.experiments.loading import open_writer
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_profiles import RttProfile, choose_rtt_profile
 from paragen_lite.experiments.rtt_training import Pair
 from paragen_lite.experiments.text_only import Library
-from paragen_lite.experiments.writers import open_writer
-from paragen_lite.regions.phrases import PhraseBank, noun_phrases
+from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.settings import GeneratorSettings
 from paragen_lite.rtt_gan.writer import check_extractor
 
 VALIDATION_PICTURES = 200  # for the choice of epoch only
 _SMOKE_PARAGRAPHS, _SMOKE_PAIRS = 64, 8
-_PHOTOS_A_PARAGRAPH = 2
+JOINED = " (joined captions)"
+_Regions = TypeVar("_Regions", bound=RegionSet)
 
 log = logging.getLogger(__name__)
 
@@ -88,14 +90,14 @@ class Material:
             self.captions = load_for_profile(captions, profile)
         elif dataset.drawn and not dataset.moving:
             self.captions = captioned_scenes(dataset.sizes["train"], dataset.sizes["val"])
+        for data in (dataset, self.captions):
+            for split in ("train", "val"):
+                data.split(split)
         if self.captions.drawn != dataset.drawn:
             raise UserError(
                 f"{dataset.name} and {self.captions.name} must both be photos, or both drawn "
                 "scenes. Give other --captions."
             )
-        for data in (dataset, self.captions):
-            for split in ("train", "val"):
-                data.split(split)
         self.init_from = Path(init_from).expanduser().absolute() if init_from else None
         self.start = open_writer(self.init_from) if self.init_from else None
         paragraphs = sum(len(as_paragraphs(e).paragraphs) for e in dataset.split("train"))
@@ -133,7 +135,9 @@ class Material:
 
     @cached_property
     def regions(self) -> RegionSet:
-        regions = extract_pictures(self.dataset, self.profile)
+        return self._fit_to_start(extract_pictures(self.dataset, self.profile))
+
+    def _fit_to_start(self, regions: _Regions) -> _Regions:
         if self.start:
             check_extractor(self.start.about, regions, str(self.init_from))
         return regions
@@ -208,19 +212,7 @@ class Material:
 
     @cached_property
     def borrowed_pairs(self) -> list[Pair]:
-        """Each paragraph of the corpus, with the training pictures that show its phrases best."""
-        train, bank = self.split("train"), self.bank
-        likeness = torch.stack([bank.likeness(self.regions[e].features).amax(0) for e in train])
-        # Some pictures are a little like every phrase, and some phrases like every picture.
-        likeness = likeness - likeness.mean(1, keepdim=True)
-        likeness = likeness - likeness.mean(0)
-        keys, places = self.regions.keys(train), {p: n for n, p in enumerate(bank.phrases)}
-        pairs = []
-        for sentences in self.unpaired:
-            named = sorted({places[p] for s in sentences for p in noun_phrases(s) if p in places})
-            best = likeness[:, named].sum(1).argsort(descending=True, stable=True)
-            pairs += [Pair(keys[n], sentences, True) for n in best[:_PHOTOS_A_PARAGRAPH] if named]
-        return pairs
+        return borrow_pictures(self.unpaired, self.regions, self.bank)
 
     def describe(self) -> list[str]:
         """What stands for what, in words for the user."""
@@ -239,7 +231,7 @@ class Material:
 
     def labelled(self, table: pd.DataFrame) -> pd.DataFrame:
         """A table of whole paragraphs' scores, which says so where they are joined captions."""
-        return table.assign(model=table["model"] + " (joined captions)" * self.joined)
+        return table.assign(model=table["model"] + JOINED * self.joined)
 
     def announce(self, text_only: bool = False) -> None:
         for line in self.describe():

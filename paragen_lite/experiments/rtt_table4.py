@@ -8,8 +8,9 @@ from joblib.externals.loky import get_reusable_executor
 from paragen_lite.data.clips.world import Clip
 from paragen_lite.data.records import Example
 from paragen_lite.experiments.extractors import extract_videos
+from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.rtt_scores import Written, whole_scores, write_all
-from paragen_lite.experiments.rtt_variants import Writers, trained_writers
+from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.tables import Results
 from paragen_lite.experiments.video_material import VideoMaterial
 from paragen_lite.metrics.events import event_scores

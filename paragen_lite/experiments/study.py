@@ -10,8 +10,9 @@ from paragen_lite.experiments.captioners import Captioners, plan_captioners, tra
 from paragen_lite.experiments.claims import CLAIMS
 from paragen_lite.experiments.profiles import choose_profile
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_runs import train_rows
 from paragen_lite.experiments.rtt_scores import whole_scores
-from paragen_lite.experiments.rtt_variants import Writers, train_rows
+from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.runs import Place
 from paragen_lite.experiments.tables import Results
 from paragen_lite.regions.region_set import RegionSet

@@ -1,6 +1,6 @@
 """The Text-only setting: RTT-GAN learns from paragraphs alone, and never sees a picture."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 from random import Random
@@ -29,6 +29,14 @@ from paragen_lite.training.hardware import has
 _MOST_HELD_OUT, _LEAST_PARAGRAPHS = 200, 8
 
 
+def check_enough(paragraphs: Sized) -> None:
+    if len(paragraphs) < _LEAST_PARAGRAPHS:
+        raise UserError(
+            f"Text only needs {_LEAST_PARAGRAPHS} paragraphs or more, and has "
+            f"{len(paragraphs)}. Give a larger --corpus."
+        )
+
+
 @dataclass(frozen=True)
 class Library:
     """Paragraphs without pictures, in an extractor's space. Some are held out, to validate on."""
@@ -38,11 +46,7 @@ class Library:
     settings: TextOnlyProfile
 
     def __post_init__(self) -> None:
-        if len(self.texts) < _LEAST_PARAGRAPHS:
-            raise UserError(
-                f"Text only needs {_LEAST_PARAGRAPHS} paragraphs or more, and has "
-                f"{len(self.texts)}. Give a larger --corpus."
-            )
+        check_enough(self.texts)
 
     @cached_property
     def paragraphs(self) -> list[list[str]]:
@@ -118,7 +122,7 @@ class Library:
         ]
 
     def stage(self, seed: int) -> Stage:
-        """It learns each paragraph from its stand-ins, and each epoch has new ones."""
+        """It learns each paragraph from its stand-ins, of which it has a view for each epoch."""
         s, texts = self.settings, [self.paragraphs[number] for number in self.learned]
         words = Vocabulary(MARKERS).extended(self.bank.phrases, 1)
         words = words.extended((sentence for own in texts for sentence in own), s.least_word_count)

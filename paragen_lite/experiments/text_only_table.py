@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from paragen_lite.data.records import Example
 from paragen_lite.experiments.beyond import blocking
 from paragen_lite.experiments.remembered import remembered
-from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_material import JOINED, Material
+from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.rtt_scores import Written, whole_scores
-from paragen_lite.experiments.rtt_variants import Writers, trained_writers
+from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.tables import Results
 from paragen_lite.regions.region_set import RegionSet
 
 TEXT_ONLY, NEAREST = "Text only", "Nearest paragraph"
 _BASELINES = (NEAREST, "Semi", "Semi + blocking")
-_JOINED = " (joined captions)"
-DIFFERENCES = [(TEXT_ONLY + end, other + end) for other in _BASELINES for end in ("", _JOINED)]
+DIFFERENCES = [(TEXT_ONLY + end, other + end) for other in _BASELINES for end in ("", JOINED)]
 
 
 def train_unpaired(material: Material, seeds: Sequence[int]) -> Writers:
@@ -41,4 +41,4 @@ def unpaired_table(written: Written, material: Material) -> Results:
     results = whole_scores(written, scored_pictures(material)[1], material.dataset.drawn)
     if material.corpus_pairs:
         return {row: {f"{m}_pairs": s for m, s in own.items()} for row, own in results.items()}
-    return {(name + _JOINED * material.joined, seed): own for (name, seed), own in results.items()}
+    return {(name + JOINED * material.joined, seed): own for (name, seed), own in results.items()}

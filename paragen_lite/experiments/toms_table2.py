@@ -11,8 +11,8 @@ from paragen_lite.experiments.profiles import choose_profile
 from paragen_lite.experiments.remembered import remembered
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_scores import CONCAT, Written
+from paragen_lite.experiments.rtt_stages import paragraph_validation
 from paragen_lite.experiments.rtt_training import Pair
-from paragen_lite.experiments.rtt_variants import paragraph_validation
 from paragen_lite.experiments.runs import Place, Planned
 from paragen_lite.toms.captioner import Captioner
 from paragen_lite.toms.inference import Features

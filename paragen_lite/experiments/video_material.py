@@ -11,7 +11,6 @@ from paragen_lite.errors import UserError
 from paragen_lite.experiments.extractors import extract_videos, motion_network
 from paragen_lite.experiments.rtt_material import Material, as_paragraphs
 from paragen_lite.experiments.rtt_profiles import RttProfile, for_videos
-from paragen_lite.rtt_gan.writer import check_extractor
 from paragen_lite.video.motion import MotionNetwork
 from paragen_lite.video.video_set import VideoSet
 
@@ -57,7 +56,4 @@ class VideoMaterial(Material):
 
     @cached_property
     def regions(self) -> VideoSet:
-        regions = extract_videos(self.dataset, self.profile, self.motion)
-        if self.start:
-            check_extractor(self.start.about, regions, str(self.init_from))
-        return regions
+        return self._fit_to_start(extract_videos(self.dataset, self.profile, self.motion))

@@ -14,6 +14,7 @@ from paragen_lite.errors import UserError
 
 _TIMEOUT_SECONDS = 60
 _CHUNK_BYTES = 2**16
+_NOT_THERE = HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE
 
 
 def download(url: str, path: Path, show_progress: bool = True) -> None:
@@ -33,9 +34,9 @@ def download(url: str, path: Path, show_progress: bool = True) -> None:
             part.unlink(missing_ok=True)
             _go_on(url, part, version, show_progress)
     except (OSError, HTTPException, ValueError) as error:
-        raise UserError(
-            f"{url} could not be downloaded ({error}). The same command goes on from here."
-        ) from error
+        refused = isinstance(error, HTTPError) and error.code in _NOT_THERE
+        cure = "Try a --mirror." if refused else "The same command goes on from here."
+        raise UserError(f"{url} could not be downloaded ({error}). {cure}") from error
     part.replace(path)
     version.unlink()
 

@@ -83,7 +83,8 @@ def fetch(name: str, out: str | Path | None = None, *, mirror: str | None = None
     if found != source.pictures:
         raise UserError(
             f"{folder} has {found:,} usable pictures, and {name} should have {source.pictures:,}. "
-            f"`paragen-lite inspect` lists what is missing. Delete {work} to download again."
+            f"`paragen-lite inspect` lists what is missing. To download all anew, name "
+            "another --out."
         )
     return folder
 

@@ -20,12 +20,12 @@ class Score:
     def value(self) -> float:
         return float(self.on_samples(np.ones((1, self.pictures)))[0])
 
-    def resampled(self, samples: int = 1000) -> Float[np.ndarray, "samples"]:
-        """The scores of test sets drawn from this one, with replacement."""
-        return self.on_samples(_draw(self.pictures, samples))
+    def resampled(self) -> Float[np.ndarray, "samples"]:
+        """The scores of 1,000 test sets drawn from this one, with replacement."""
+        return self.on_samples(_draw(self.pictures))
 
-    def interval(self, samples: int = 1000, level: float = 0.95) -> tuple[float, float]:
-        low, high = np.quantile(self.resampled(samples), [(1 - level) / 2, (1 + level) / 2])
+    def interval(self) -> tuple[float, float]:
+        low, high = np.quantile(self.resampled(), [0.025, 0.975])
         return float(low), float(high)
 
     def grouped(self, pictures: Int[np.ndarray, "texts"]) -> "Score":
@@ -38,12 +38,12 @@ class Score:
 
 
 @lru_cache(maxsize=2)
-def _draw(pictures: int, samples: int) -> Counts:
+def _draw(pictures: int) -> Counts:
     evenly = np.full(pictures, 1 / pictures)
-    return np.random.default_rng(0).multinomial(pictures, evenly, size=samples).astype(float)
+    return np.random.default_rng(0).multinomial(pictures, evenly, size=1000).astype(float)
 
 
-def interval_over_seeds(runs: Sequence[Score], level: float = 0.95) -> tuple[float, float, float]:
+def interval_over_seeds(runs: Sequence[Score]) -> tuple[float, float, float]:
     """The mean of one score from several seeds, and an interval for both kinds of luck.
 
     To resample three seeds would give far too short an interval. So their variance is added to
@@ -53,11 +53,11 @@ def interval_over_seeds(runs: Sequence[Score], level: float = 0.95) -> tuple[flo
 
     mean, seeds = average(runs), len(runs)
     if seeds == 1:
-        return mean.value, *mean.interval(level=level)
+        return mean.value, *mean.interval()
     of_seeds = np.var([run.value for run in runs], ddof=1) / seeds
     variance = of_seeds + mean.resampled().var()
     freedom = (seeds - 1) * (variance / of_seeds) ** 2 if of_seeds else np.inf
-    reach = float(stats.t.ppf((1 + level) / 2, freedom) * np.sqrt(variance))
+    reach = float(stats.t.ppf(0.975, freedom) * np.sqrt(variance))
     return mean.value, mean.value - reach, mean.value + reach
 
 

@@ -95,13 +95,13 @@ def start_meteor() -> None:
         _meteor()
 
 
-def _ask_meteor(fields: Sequence[str], lines: int) -> np.ndarray:
+def _ask_meteor(fields: Sequence[str]) -> np.ndarray:
     process = _meteor()
     assert process.stdin and process.stdout
     try:
         print(" ||| ".join(fields), file=process.stdin, flush=True)
-        answer = [process.stdout.readline().split() for _ in range(lines)]
-        if not all(answer):
+        answer = process.stdout.readline().split()
+        if not answer:
             raise BrokenPipeError
         return np.array(answer, float)
     except BaseException as error:  # after Ctrl-C, a late answer would go to the next question
@@ -115,7 +115,7 @@ def _ask_meteor(fields: Sequence[str], lines: int) -> np.ndarray:
 @lru_cache(maxsize=100_000)
 def meteor_counts(candidate: str, references: tuple[str, ...]) -> np.ndarray:
     """One picture's lengths, matches and chunks, in a form that adds up over pictures."""
-    (counts,) = _ask_meteor(["SCORE", *references, candidate], lines=1)
+    counts = _ask_meteor(["SCORE", *references, candidate])
     # METEOR's own total counts no chunk for a sentence that matches whole.
     if counts[-3] == 1 and (counts[:2] == counts[-2:]).all():
         counts[-3] = 0

@@ -61,7 +61,7 @@ def content_scores(
 
 def score(results: str | Path, references: str | Path) -> dict[str, float]:
     """Score a COCO results file against any data set. Gives pycocoevalcap's scores, and IC."""
-    written = _read_results(Path(results))
+    written = _read_results(Path(results).expanduser())
     dataset = read_dataset(references, need_photos=False)
     known = {example.id: example for example in dataset.examples}
     if unknown := [key for key in written if key not in known]:

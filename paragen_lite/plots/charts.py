@@ -72,9 +72,9 @@ def training_curves(table: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def topic_words(table: pd.DataFrame, title: str, most: int = 12) -> Figure:
+def topic_words(table: pd.DataFrame, title: str) -> Figure:
     """A small bar chart for each of the first topics, from rows of topic, word and probability."""
-    groups = list(table.groupby("topic", sort=False))[:most]
+    groups = list(table.groupby("topic", sort=False))[:12]
     rows = math.ceil(len(groups) / 4)
     figure, axes = plt.subplots(rows, 4, figsize=(10, 1.65 * rows + 0.6), sharex=True)
     for ax, (topic, words) in zip(axes.flat, groups, strict=False):

@@ -29,6 +29,23 @@ def _diagram(nodes: Mapping[str, tuple[float, float, str, str]], paths: Sequence
     return figure
 
 
+def regions_diagram() -> Figure:
+    nodes = {
+        "picture": (0, 1.1, "a picture", _DATA),
+        "detector": (2, 2.2, "detector:\nmany guesses", _OWN),
+        "nms": (4.4, 2.2, "non-maximum\nsuppression", _OWN),
+        "encoder": (2, 1.1, "encoder: a grid\nof vectors", _OWN),
+        "pool": (6.6, 1.1, "pool the grid\ninside each box", _OWN),
+        "texts": (0, 0, "training texts", _DATA),
+        "bank": (4.4, 0, "bank of phrases,\neach as a vector", _OWN),
+        "nearest": (9.1, 0, "3. the nearest\nphrases", _SHARED),
+        "boxes": (6.6, 2.2, "1. boxes", _SHARED),
+        "features": (9.1, 1.1, "2. features", _SHARED),
+    }
+    paths = ["picture detector nms boxes pool features nearest", "picture encoder pool"]
+    return _diagram(nodes, [*paths, "texts bank nearest"])
+
+
 def toms_diagram() -> Figure:
     nodes = {
         "topic": (0.1, 2.2, "a topic", _DATA),
@@ -84,3 +101,66 @@ def critics_diagram() -> Figure:
     }
     paths = ["picture generator fake sentence", "fake topic", "real sentence", "real topic"]
     return _diagram(nodes, [*paths, "text generator"])
+
+
+def att_fcn_diagram() -> Figure:
+    nodes = {
+        "picture": (0.1, 1.1, "the picture's\nfeature", _DATA),
+        "classifier": (2.1, 2.2, "which words suit\nthe picture?", _OWN),
+        "attributes": (4.7, 2.2, "ten attributes'\nembeddings", _OWN),
+        "words": (0.1, 0, "the last word", _DATA),
+        "before": (2.6, 0, "attention,\non the way in", _OWN),
+        "h_0": (4.7, 1.1, "LSTM, step 0", _SHARED),
+        "h_t": (4.7, 0, "LSTM, step $t$", _SHARED),
+        "after": (6.8, 0, "attention,\non the way out", _OWN),
+        "word": (9.1, 0, "the next word", _SHARED),
+    }
+    paths = ["picture classifier attributes before", "attributes after", "picture h_0 h_t"]
+    return _diagram(nodes, [*paths, "words before h_t after word"])
+
+
+def steering_diagram() -> Figure:
+    nodes = {
+        "words": (0, 0, "the last word", _DATA),
+        "inputs": (2.2, 0, "the LSTM's input\nand last state", _SHARED),
+        "gates": (4.7, 0, "the LSTM's gates", _SHARED),
+        "logits": (7.2, 0, "the logits", _SHARED),
+        "word": (9.2, 0, "the next word", _SHARED),
+        "topic": (4.7, 2.3, "a topic", _DATA),
+        "scn": (2.2, 1.2, "SCN-RNN\nmultiplies", _OWN),
+        "glstm": (3.9, 1.2, "gLSTM\nadds", _OWN),
+        "own": (5.6, 1.2, "NIC-MS has a\nbias for each", _OWN),
+        "fgu": (7.8, 1.2, "TOMS's FGU adds,\nwith the picture", _OWN),
+    }
+    paths = ["topic scn inputs", "topic glstm gates", "topic own gates", "own logits"]
+    return _diagram(nodes, [*paths, "topic fgu logits", "words inputs gates logits word"])
+
+
+def video_diagram() -> Figure:
+    nodes = {
+        "video": (0, 1.1, "a video", _DATA),
+        "frames": (1.6, 2.2, "one frame\na second", _OWN),
+        "regions": (4.1, 2.2, "regions $v_j$: what,\nwhere and when", _OWN),
+        "network": (1.6, 0, "3D network, on\nevery 16 frames", _OWN),
+        "own": (4.1, 1.1, "ours: the motion\nin each box", _OWN),
+        "mean": (6.7, 0, "the paper's: the mean\nmotion $\\bar m$", _OWN),
+        "visual": (6.7, 2.2, "visual attention\nEq. 5", _SHARED),
+        "sentence": (9.1, 1.1, "sentence RNN, and\non as in lesson 04", _SHARED),
+    }
+    paths = ["video frames regions visual sentence", "video network mean visual", "mean sentence"]
+    return _diagram(nodes, [*paths, "network own regions"])
+
+
+def text_only_diagram() -> Figure:
+    nodes = {
+        "text": (0.3, 2.1, "in training: a paragraph,\nits sentences and phrases", _DATA),
+        "picture": (0.3, 0.1, "in use: a picture,\nand its boxes", _DATA),
+        "reads": (3, 2.1, "the encoder's\ntext half", _SHARED),
+        "sees": (3, 0.1, "the encoder's\npicture half", _SHARED),
+        "anchors": (5.4, 2.3, "anchors: training texts", _DATA),
+        "bridge": (5.4, 1.1, "bridge: a weighted\nmean of the anchors", _OWN),
+        "generator": (7.6, 1.1, "generator", _SHARED),
+        "written": (9.3, 1.1, "a paragraph", _DATA),
+    }
+    paths = ["text reads bridge generator written", "picture sees bridge", "anchors bridge"]
+    return _diagram(nodes, paths)

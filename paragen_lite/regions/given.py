@@ -54,6 +54,5 @@ class GivenRegions(PhotoExtractor):
         return [replace(r, features=own) for r, own in zip(given, features, strict=True)]
 
     def _name(self, example: Example) -> str:
-        """In COCO a picture's id is a number, and DenseCap knows it by its file."""
-        name = example.id.lower()
-        return name if name in self.file.regions else getattr(example.source, "stem", name).lower()
+        """By its file. Ids would not do: COCO's 139 is another photo than Visual Genome's."""
+        return getattr(example.source, "stem", example.id).lower()

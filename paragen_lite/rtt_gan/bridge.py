@@ -4,22 +4,12 @@ An encoder's pictures and texts lie apart, but a picture still ranks texts well.
 of either kind, becomes a weighted mean of the same texts: the anchors.
 """
 
-import copy
-from collections.abc import Sequence
-
 import torch
-from jaxtyping import Float, Int
+from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import Vocabulary
-from paragen_lite.regions.phrases import PhraseBank
-from paragen_lite.regions.store import RegionSource
-from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.settings import BridgeSettings
-
-_PRIOR = 0.5  # how much a common phrase is preferred, in standard deviations of likeness
-_TAKEN = 1e3  # more than any two phrases differ by
 
 
 def standardised(likeness: Tensor) -> Tensor:
@@ -68,53 +58,3 @@ class Bridge(nn.Module):
         whole = mean_of_anchors(queries[:, :1], self.paragraphs.float(), sharpness)
         parts = mean_of_anchors(queries[:, 1:], self.sentences.float(), sharpness)
         return torch.cat([whole, parts], 1) * self.settings.width**0.5
-
-
-class BridgedReader(RegionReader):
-    """Every region crosses the bridge, and gets a phrase that no better region has."""
-
-    def __init__(
-        self,
-        store: RegionSource,
-        bank: PhraseBank,
-        vocabulary: Vocabulary,
-        regions: int,
-        bridge: Bridge,
-    ) -> None:
-        super().__init__(store, bank, vocabulary, regions)
-        self._bridge = copy.deepcopy(bridge).cpu().float()
-        self._bridged = F.normalize((bank.embeddings - bank.embeddings.mean(0)) @ self._bridge.axes)
-        # The bank is sorted by use, and by Zipf's law a phrase's rank tells how often.
-        self._prior = -_PRIOR * torch.arange(10, 10 + len(bank.phrases)).log()
-
-    def stored(self, keys: Sequence[str]) -> PhrasedRegions:
-        boxes, features, counts = self._store.gather(keys, self._regions)
-        bridged = self._bridge(features.float())
-        views = features.float() @ self._directions, bridged @ self._bridged.T
-        phrases = distinct_best(sum(map(standardised, views)) / 2 + self._prior)
-        phrases[torch.arange(features.size(1)) >= torch.tensor(counts)[:, None]] = -1
-        return PhrasedRegions(bridged, boxes, self._spellings[phrases])
-
-
-def distinct_best(scores: Float[Tensor, "batch regions phrases"]) -> Int[Tensor, "batch regions"]:
-    """Each region in turn takes its best phrase of those that are left, while any is."""
-    taken, chosen = torch.zeros_like(scores[:, 0]), []
-    for own in scores.unbind(1):
-        chosen.append((own + taken).argmax(1, keepdim=True))
-        taken.scatter_add_(1, chosen[-1], torch.full_like(taken, -_TAKEN))
-    return torch.cat(chosen, 1)
-
-
-class BridgedEncoder(nn.Module):
-    """The v_j of Eq. 5. A text has no boxes, so it knows only which region is the whole."""
-
-    def __init__(self, bridged: int, width: int, dropout: float) -> None:
-        super().__init__()
-        self.dropout = nn.Dropout(dropout)
-        self.whole, self.part = nn.Linear(bridged, width), nn.Linear(bridged, width)
-        self.norm = nn.LayerNorm(width)
-
-    def forward(self, regions: PhrasedRegions) -> Float[Tensor, "batch regions width"]:
-        bridged = self.dropout(regions.features)
-        whole, parts = self.whole(bridged[:, :1]), self.part(bridged[:, 1:])
-        return self.norm(torch.cat([whole, parts + whole], 1).relu())

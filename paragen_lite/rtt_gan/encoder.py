@@ -37,3 +37,18 @@ class RegionEncoder(nn.Module):
     def what_and_where(self, regions: PhrasedRegions) -> Float[Tensor, "batch regions width"]:
         what = self.what(self.whiten(regions.features))
         return what + self.where(describe_boxes(regions.boxes))
+
+
+class BridgedEncoder(nn.Module):
+    """The v_j of Eq. 5. A text has no boxes, so it knows only which region is the whole."""
+
+    def __init__(self, bridged: int, width: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = nn.Dropout(dropout)
+        self.whole, self.part = nn.Linear(bridged, width), nn.Linear(bridged, width)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, regions: PhrasedRegions) -> Float[Tensor, "batch regions width"]:
+        bridged = self.dropout(regions.features)
+        whole, parts = self.whole(bridged[:, :1]), self.part(bridged[:, 1:])
+        return self.norm(torch.cat([whole, parts + whole], 1).relu())

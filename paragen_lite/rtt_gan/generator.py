@@ -8,8 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from paragen_lite.data.vocabulary import PAD, UNKNOWN
-from paragen_lite.rtt_gan.bridge import BridgedEncoder
-from paragen_lite.rtt_gan.encoder import RegionEncoder
+from paragen_lite.rtt_gan.encoder import BridgedEncoder, RegionEncoder
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Memory, Plan, Planner, PooledPlanner, ReadingPlanner, Turn
 from paragen_lite.rtt_gan.settings import GeneratorSettings

@@ -10,14 +10,15 @@ from torch import Tensor, nn
 
 from paragen_lite.data.batches import MAX_WORDS, pad_sentences
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import STOP_WORDS, split_words
-from paragen_lite.data.vocabulary import MARKERS, PAD, Vocabulary
+from paragen_lite.data.text import split_words
+from paragen_lite.data.vocabulary import PAD, Vocabulary
 from paragen_lite.errors import UserError
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.regions.store import RegionSource, RegionStore
 from paragen_lite.rtt_gan.baselines import ImageFlat
-from paragen_lite.rtt_gan.bridge import Bridge, BridgedReader
+from paragen_lite.rtt_gan.bridge import Bridge
+from paragen_lite.rtt_gan.bridged_inputs import BridgedReader
 from paragen_lite.rtt_gan.critics import CriticSettings, build_critics, constrain
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
@@ -76,8 +77,7 @@ class ParagraphModel(nn.Module):
         self.blueprint, words = blueprint, len(blueprint.vocabulary)
         kind = ImageFlat if blueprint.flat else Generator
         self.generator: Generator | ImageFlat = kind(blueprint.features, words, blueprint.generator)
-        free = [word in STOP_WORDS or word in MARKERS for word in blueprint.vocabulary.words]
-        self.generator.free[:words] = torch.tensor(free)
+        self.generator.free[:words] = torch.tensor(blueprint.vocabulary.small_words())
         critics = blueprint.critics or CriticSettings(sentence=False, topic=False)
         self.critics: Any = build_critics(words, critics)  # a ModuleDict, by name
         shape = len(blueprint.phrases), blueprint.features
@@ -150,12 +150,16 @@ class ParagraphWriter:
         return self.model.reader(regions.store)
 
     def _encode_first(self, sentence: str) -> Tensor:
-        words = split_words(sentence)
-        if not 0 < len(words) <= MAX_WORDS:
-            raise UserError(f"The first sentence has {len(words)} words. Give 1 to {MAX_WORDS}.")
-        if unknown := [word for word in dict.fromkeys(words) if word not in self.vocabulary.ids]:
+        check_first_sentence(sentence)
+        words = dict.fromkeys(split_words(sentence))
+        if unknown := [word for word in words if word not in self.vocabulary.ids]:
             log.warning("The model does not know, and passes over: %s.", ", ".join(unknown))
         return pad_sentences([self.vocabulary.encode(sentence)])
+
+
+def check_first_sentence(sentence: str) -> None:
+    if not 0 < (words := len(split_words(sentence))) <= MAX_WORDS:
+        raise UserError(f"The first sentence has {words} words. Give 1 to {MAX_WORDS}.")
 
 
 def check_extractor(about: Mapping[str, Any], regions: RegionSet, name: str) -> None:

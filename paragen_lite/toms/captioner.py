@@ -8,8 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from paragen_lite.data.text import STOP_WORDS
-from paragen_lite.data.vocabulary import MARKERS, Vocabulary
+from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.errors import UserError
 from paragen_lite.toms.att_fcn import AttFcn
 from paragen_lite.toms.inference import (
@@ -45,9 +44,9 @@ class Blueprint:
     baseline: str | None = None  # ATT-FCN in NIC's place, or one of `STEERING` in TOMS's
 
     def build(self) -> SentenceModel:
-        sizes, words = (self.features, len(self.vocabulary)), self.vocabulary.ids
+        sizes = self.features, len(self.vocabulary)
         if self.toms is None and self.baseline:
-            content = [n for word, n in words.items() if word not in (*STOP_WORDS, *MARKERS)]
+            content = [n for n, small in enumerate(self.vocabulary.small_words()) if not small]
             return AttFcn(*sizes, content[:_ATTRIBUTE_WORDS], self.lstm)
         if self.toms is None:
             return Nic(*sizes, self.lstm)
@@ -95,13 +94,14 @@ class Captioner:
             drafts += draft_n_best(self.model, batch, sentences, vocabulary, self.writing)
         return drafts
 
-    def _draft_on(self, features: Features, topics: Sequence[Sequence[int]]) -> list[Drafts]:
-        model, known = self._toms(), range(len(self.blueprint.topics))
-        if len(topics) != len(features) or not all(
-            own and set(own) <= set(known) for own in topics
-        ):
+    def check_topics(self, topics: Sequence[Sequence[int]], pictures: int) -> None:
+        known = range(len(self.blueprint.topics))
+        if len(topics) != pictures or not all(own and set(own) <= set(known) for own in topics):
             raise UserError(f"Give each picture a list of topics, numbered 0 to {known[-1]}.")
-        drafts = []
+
+    def _draft_on(self, features: Features, topics: Sequence[Sequence[int]]) -> list[Drafts]:
+        model, drafts = self._toms(), []
+        self.check_topics(topics, len(features))
         for start in range(0, len(topics), _PICTURES_A_BATCH):
             rows, vocabulary = slice(start, start + _PICTURES_A_BATCH), self.blueprint.vocabulary
             drafts += draft_on_topics(model, features[rows], topics[rows], vocabulary, self.writing)

@@ -11,7 +11,7 @@ from torch import Tensor
 from paragen_lite.consensus import ConsensusSettings, Words, choose_by_consensus
 from paragen_lite.data.batches import pad_sentences
 from paragen_lite.data.text import STOP_WORDS, join_words
-from paragen_lite.data.vocabulary import MARKERS, Vocabulary
+from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.decoding import (
     BeamSettings,
     State,
@@ -167,8 +167,8 @@ def restrict(
     """The same decoder, but without a repeated word in a sentence, if the settings forbid it."""
     if settings.repeat_words:
         return step, state
-    free = [word in STOP_WORDS or word in MARKERS for word in vocabulary.words]
-    return without_repeats(step, state, torch.tensor(free, device=state[0].device))
+    free = torch.tensor(vocabulary.small_words(), device=state[0].device)
+    return without_repeats(step, state, free)
 
 
 def _samples(

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import State
 from paragen_lite.toms.lstm import LstmSettings, PictureLstm, sentence_loss
-from paragen_lite.toms.topic_embedding import TopicEmbedding, sample_topics
+from paragen_lite.toms.topic_embedding import TopicEmbedding, sample_topics, topic_loss
 
 
 @dataclass(frozen=True)
@@ -118,10 +118,9 @@ class Toms(nn.Module):
         rows, steps = (targets != PAD).nonzero(as_tuple=True)
         bias = self.topic_bias(image, topics).index_select(0, rows)
         odds = self.classifier(image)  # Eq. 9, before its sigmoid
-        chosen = F.one_hot(topics, odds.size(1)).to(odds.dtype)
         return {
             "sentence": sentence_loss(self.word_logits(h_t[rows, steps], bias), targets),
-            "topic": F.binary_cross_entropy_with_logits(odds, chosen, reduction="sum") / len(odds),
+            "topic": topic_loss(odds, topics),
         }
 
     def topic_probabilities(

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import State
 from paragen_lite.toms.lstm import LstmSettings, PictureLstm, sentence_loss
-from paragen_lite.toms.topic_embedding import TopicEmbedding, sample_topics
+from paragen_lite.toms.topic_embedding import TopicEmbedding, sample_topics, topic_loss
 
 Topics = Int[Tensor, "batch"]
 Vectors = Float[Tensor, "batch embed"]
@@ -141,11 +141,10 @@ class Steered(nn.Module):
         contexts, _ = self.read(inputs, (*memory, topics))
         rows, steps = (targets != PAD).nonzero(as_tuple=True)
         odds = self.classifier(h_0)
-        chosen = F.one_hot(topics, odds.size(1)).to(odds.dtype)
         logits = self.word_logits(contexts[rows, steps], topics[rows])
         return {
             "sentence": sentence_loss(logits, targets),
-            "topic": F.binary_cross_entropy_with_logits(odds, chosen, reduction="sum") / len(odds),
+            "topic": topic_loss(odds, topics),
         }
 
     def topic_probabilities(self, features: Float[Tensor, "batch features"]) -> Tensor:

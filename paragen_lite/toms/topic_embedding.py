@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from paragen_lite.data.vocabulary import Vocabulary
 
@@ -32,3 +33,9 @@ def sample_topics(shares: Float[Tensor, "batch topics"], top: int) -> Int[Tensor
     """TOMS Eq. 11: draw each sentence's topic from its `top` likeliest, in proportion to η."""
     likeliest = shares.topk(min(top, shares.size(1)))
     return likeliest.indices.gather(1, torch.multinomial(likeliest.values, 1)).squeeze(1)
+
+
+def topic_loss(odds: Float[Tensor, "batch topics"], drawn: Int[Tensor, "batch"]) -> Tensor:
+    """-log p(z | I): a yes-or-no loss for each topic, summed, and averaged over the batch."""
+    chosen = F.one_hot(drawn, odds.size(1)).to(odds.dtype)
+    return F.binary_cross_entropy_with_logits(odds, chosen, reduction="sum") / len(odds)

@@ -101,8 +101,6 @@ class Team:
 
 @cache
 def join_team(cpu: bool) -> Team:
-    if launched_processes() == 1:
-        return Team()
     from accelerate import Accelerator, DistributedDataParallelKwargs
 
     # Some batches leave a weight unused.

@@ -26,12 +26,12 @@ class Question:
     endings: Mapping[str, str]  # how each model goes on from it
 
 
-def make_ballot(questions: Sequence[Question], seed: int = 0) -> tuple[str, str]:
+def make_ballot(questions: Sequence[Question]) -> tuple[str, str]:
     """The page, which names no model, and the key as JSON.
 
     Models that wrote the same share one option. A question on which all agree is left out.
     """
-    dice, shown = Random(seed), []
+    dice, shown = Random(0), []
     key: list[dict[str, Any]] = []
     for question in dice.sample(questions, len(questions)):
         options = sorted(set(question.endings.values()))

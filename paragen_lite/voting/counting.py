@@ -28,9 +28,10 @@ def tally(key: str | Path, votes: str | Path | Sequence[str | Path]) -> dict[str
 
     A voter's last file counts. A file that cannot be counted is listed under "skipped".
     """
-    known, skipped = _read_key(Path(key)), []
+    key = Path(key).expanduser()
+    known, skipped = _read_key(key), []
     voters: dict[str, tuple[str, np.ndarray]] = {}
-    for path in _files([votes] if isinstance(votes, str | Path) else votes, Path(key)):
+    for path in _files([votes] if isinstance(votes, str | Path) else votes, key):
         try:
             voter, saved, credit = _read_votes(path, known)
         except UserError as error:
@@ -70,7 +71,7 @@ def _intervals(credits: np.ndarray) -> list[Any]:
 
 
 def _files(named: Sequence[str | Path], key: Path) -> Iterator[Path]:
-    for path in map(Path, named):
+    for path in (Path(name).expanduser() for name in named):
         inside = (p for p in sorted(path.rglob("*")) if p.suffix.lower() == ".json")
         # A Mac's zip files hold a hidden twin of each file.
         found = [p for p in inside if not p.name.startswith(".")] if path.is_dir() else [path]

@@ -12,7 +12,7 @@ from paragen_lite.experiments.policies import SentencePolicy
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.experiments.rewarded import plan_rewarded_captioners, plan_rewarded_writers
 from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_variants import trained_writers
+from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.runs import Place, run_folder
 from paragen_lite.experiments.self_critical import self_critical_loss
 from paragen_lite.metrics.content import repetition_scores

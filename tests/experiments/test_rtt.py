@@ -9,14 +9,14 @@ import paragen_lite
 from paragen_lite import UserError
 from paragen_lite.data.drawn import drawn_scenes
 from paragen_lite.data.records import Dataset
-from paragen_lite.experiments import rtt_variants
+from paragen_lite.experiments import rtt_stages
 from paragen_lite.experiments.critic_probes import probe_critics
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_baselines import NEAREST, simple_baselines, typical_paragraph
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_profiles import choose_rtt_profile
+from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.rtt_training import Validation
-from paragen_lite.experiments.rtt_variants import trained_writers
 from paragen_lite.regions.phrases import mine_phrases
 from paragen_lite.rtt_gan.generator import Generator
 from paragen_lite.toms.nic import Nic
@@ -164,7 +164,7 @@ def test_one_step_at_the_papers_sizes(material, tmp_path):
     alone = settings.with_batch_size(1).contest
     assert (alone.learning_rate, alone.epochs) == (pytest.approx(1e-4), 40)
     paper.settings = replace(settings, contest=replace(alone, epochs=1, batches=1))
-    (stage,) = rtt_variants._stages(paper, "Fully", 0, [])
+    (stage,) = rtt_stages.stages_of(paper, "Fully", 0, [])
     few = Validation(stage.validation.pictures[:2], stage.validation.references[:2], False)
     replace(stage, validation=few).train_into(tmp_path, Hardware(), None)
     opened = paragen_lite.load_captioner(tmp_path)

@@ -9,8 +9,8 @@ from paragen_lite.experiments.claims import CLAIMS, claims_table
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_baselines import fill_template
 from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.rtt_training import Stage, Validation
-from paragen_lite.experiments.rtt_variants import trained_writers
 from paragen_lite.experiments.runs import Place
 from paragen_lite.experiments.study import Study
 from paragen_lite.experiments.tables import long_table

@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import pytest
 import torch
 
 import paragen_lite
 from paragen_lite import UserError, read_dataset
+from paragen_lite.data.records import Example
 from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.rtt_gan.inputs import RegionReader
@@ -56,6 +58,24 @@ def test_both_kinds_give_the_same_boxes_and_phrases(given, content, name):
     words = Vocabulary.build(phrases, 1)
     read = RegionReader(regions.store, regions.bank, words, 2)(regions.keys([example]))
     assert [" ".join(words.spell(ids)) for ids in read.phrases[0].tolist()] == phrases[:2]
+
+
+def test_a_photo_never_gets_the_regions_of_another_with_its_id(given, photos):
+    data, (photo,) = given(genome()), photos("COCO_val2014_000000000003.jpg")
+    mixed = replace(data, examples=(data.examples[0], Example("3", "train", photo)))
+    assert [fault.where for fault in paragen_lite.extract(mixed).dataset.skipped] == ["3"]
+
+
+def test_train_says_what_the_reader_decided_and_writes_below_the_home_folder(
+    given, tmp_path, monkeypatch, caplog
+):
+    given(genome())
+    with (tmp_path / "own/t.csv").open("a") as table:
+        table.write("\ngone.jpg,A cat.,train")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    paragen_lite.train("nic", "~/own", "~/m", profile="smoke", regions="~/regions.json")
+    assert "People wrote them" in caplog.text and "Skipped 1 entries" in caplog.text
+    assert (tmp_path / "m/checkpoint.json").exists()
 
 
 def test_a_changed_file_is_never_served_stale(given):

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 import paragen_lite
-from paragen_lite.experiments import rtt_variants
+from paragen_lite.experiments import rtt_runs
 from paragen_lite.experiments.captioners import trained_captioners
 from paragen_lite.experiments.profiles import choose_profile, load_for_profile
 from paragen_lite.experiments.rtt_material import Material
@@ -45,7 +45,7 @@ def without_dice(hardware, cache):
         paragraphs=None,
         contest=replace(settings.contest, epochs=1, batch_size=47, batches=2, learning_rate=1e-4),
     )
-    gan = rtt_variants.trained_writers(MATERIAL, ["Fully"], [0], Place(hardware))["Fully", 0]
+    gan = rtt_runs.trained_writers(MATERIAL, ["Fully"], [0], Place(hardware))["Fully", 0]
     Descent.step = step
     results = {
         n: (t.model.state_dict(), t.about["history"]) for n, t in (("toms", toms), ("gan", gan))

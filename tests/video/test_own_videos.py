@@ -114,10 +114,13 @@ def test_a_model_of_photos_describes_photos_and_a_video_by_its_frames(
     (tmp_path / "own/broken.png").write_text("no picture")
     (tmp_path / "own/notes.txt").write_text("not asked for")
     clip, model = kitchen / "test0.mp4", tmp_path / "m"
-    written = describe([clip, first.parent, first], model=model, first_sentence="A red pan!")
+    written = describe(
+        [clip, "typo.jpg", first.parent, first], model=model, first_sentence="A red pan!"
+    )
     assert list(written) == [str(clip), str(first), str(second)]
     assert all(text.startswith("A red pan!") and text.count("!") == 1 for text in written.values())
     assert "uses no motion" in caplog.text and "broken.png is not a readable picture" in caplog.text
+    assert "typo.jpg does not exist" in caplog.text
     describe(first, model=model, figure=tmp_path / "f.svg")
     assert "<svg" in (tmp_path / "f.svg").read_text()
     (png,) = photos("c.png")
@@ -146,7 +149,7 @@ def test_toms_writes_on_the_chosen_topics(kitchen, tmp_path, photos):
     (expected,) = toms.write_on(regions.whole_pictures(regions.dataset.examples), [[4, 1]])
     assert describe(photo, model=tmp_path / "m", topics=[4, 1]) == {str(photo): " ".join(expected)}
     with pytest.raises(UserError, match="numbered 0 to 5"):
-        describe(photo, model=tmp_path / "m", topics=[6])
+        describe(kitchen / "test0.mp4", model=tmp_path / "m", topics=[6])
 
 
 def test_frames_take_turns_and_do_not_repeat_each_other():
@@ -154,3 +157,6 @@ def test_frames_take_turns_and_do_not_repeat_each_other():
     later = ["The dog is on the grass.", "A man waves.", "The sky is blue."]
     assert across_frames([dog]) == dog
     assert across_frames([dog, later]) == [*dog[:3], "A man waves."]
+    for frames in range(1, 7):
+        unlike = [[f"Thing{frame}{n}." for n in range(6)] for frame in range(frames)]
+        assert frames <= len(across_frames(unlike)) <= 6
