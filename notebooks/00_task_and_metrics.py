@@ -85,13 +85,15 @@ lesson.show(gallery([(drawn.picture(), facts)]))
 # %% [markdown]
 # The models that write never see those facts: all that they know of a picture comes from its
 # pixels. Some combinations, such as a white dog or a green car, are kept out of the training
-# pictures, so memorising is not enough. The scenes are still far simpler than photos, and every
-# lesson therefore ends with results on Flickr8k, a set of 8,000 photos with five captions each.
+# pictures, so memorising is not enough. The scenes are still far simpler than photos, so most
+# lessons end with a *committed run*: our saved results on real photos, such as the 8,000 of
+# Flickr8k, which have five captions each.
 #
-# Real data comes in many layouts. `read_dataset` turns Flickr8k, the Stanford paragraphs, or a
-# table with the columns `image,text,split` into the same records, and says what it had to leave
-# out. (`paragen-lite inspect` prints the same in a terminal.) Models learn from the `train` split,
-# we make our choices on `val`, and `test` is scored once, at the end.
+# Real data comes in many layouts. `read_dataset` turns Flickr8k, the Stanford paragraphs (RTT-GAN's
+# data, with one paragraph a photo), or a table with the columns `image,text,split` into the same
+# records, and says what it had to leave out. (`paragen-lite inspect` prints the same in a
+# terminal.) Models learn from the `train` split, we make our choices on `val`, and `test` is scored
+# once, at the end.
 
 # %%
 print(f"{len(lesson.data.examples)} pictures read, {len(lesson.data.skipped)} entries skipped")

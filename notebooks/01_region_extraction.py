@@ -37,6 +37,7 @@ import torch
 from paragen_lite import extract
 from paragen_lite.course.exercises import expect
 from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.plots.diagrams import regions_diagram
 from paragen_lite.plots.pictures import draw_boxes, panels
 
 # %% [markdown]
@@ -52,7 +53,6 @@ axes = panels([example.picture() for example in val[:4]])
 for ax, example in zip(axes, val, strict=False):
     draw_boxes(ax, regions[example].boxes[:7], regions.phrases(example))
 lesson.show(axes[0].figure, "regions", scenes_only=True)
-
 
 # %% [markdown]
 # Each picture shows its best regions. The first region is always the whole picture, and its phrase
@@ -70,6 +70,13 @@ lesson.show(axes[0].figure, "regions", scenes_only=True)
 # | boxes | DETR, a transformer that finds objects | each cell of a 12 × 12 grid guesses one |
 # | features | SigLIP, pooled inside each box | the same grid, pooled inside each box |
 # | phrases | from a list, the one whose SigLIP vector is nearest | the same, with a sum of word vectors |
+
+# %%
+lesson.show(regions_diagram(), "regions_diagram", scenes_only=True)
+
+
+# %% [markdown]
+# The orange boxes are the three results, and each needs the one before it.
 #
 # ## Step 1: boxes
 #
@@ -232,10 +239,11 @@ lesson.show(axes[0].figure, "pooling", scenes_only=True)
 #
 # ## Step 3: a phrase for each box
 #
-# Features and texts lie in one space, so naming a region needs no writing: we look up the nearest
-# phrase in a **bank**. The bank holds short noun phrases from the *training* texts. A phrase must
-# have been used of at least five pictures. Otherwise a training picture could find its own caption
-# there, and a model would learn to lean on a help that no new picture gets.
+# Features and texts lie in one space: the scene encoder is trained for that too, with a phrase as
+# the sum of its word vectors. So naming a region needs no writing: we look up the nearest phrase in
+# a **bank**. The bank holds short noun phrases from the *training* texts. A phrase must have been
+# used of at least five pictures. Otherwise a training picture could find its own caption there, and
+# a model would learn to lean on a help that no new picture gets.
 
 # %%
 from paragen_lite.regions.phrases import noun_phrases

@@ -174,9 +174,9 @@ lesson.show(topic_words(table4, title), "toms_table4")
 #
 # ## How many topics?
 #
-# LDA does not choose $K$. One guide is **coherence**: do a topic's top words really occur together?
-# For two words, with $p$ the share of sentences that hold them, the *normalised pointwise mutual
-# information* is
+# LDA does not choose $K$. One guide is **topic coherence** (not lesson 00's, of a paragraph): do a
+# topic's top words really occur together? For two words, with $p$ the share of sentences that hold
+# them, the *normalised pointwise mutual information* is
 #
 # $$\text{NPMI}(a, b) = \log \frac{p(a, b)}{p(a)\,p(b)} \Big/ -\log p(a, b)$$
 #
@@ -293,8 +293,9 @@ recovery.round(2)
 # ## From a topic to a vector
 #
 # A neural network needs a topic as a vector. We could learn a free one for each, but the paper
-# builds it from the word embeddings $\vec{w}$ that the captioner has anyway. Take the topic's $N$
-# likeliest words, and add up their embeddings, each weighted by its probability:
+# builds it from the word embeddings $\vec{w}$ that the captioner has anyway. Take topic $k$'s $N$
+# likeliest words, numbered $n = 1 \dots N$, and add up their embeddings, each weighted by its
+# probability:
 #
 # $$p(w \mid z_k) = (\phi_{1,k}, \dots, \phi_{N,k}) \qquad \vec{z}_k = \sum_{n=1}^{N} \phi_{n,k} \, \vec{w}_n \tag{3, 4}$$
 #

@@ -295,8 +295,8 @@ expect(answer, [1, 3, 2], "shares of 0.1, 0.4, 0.2 and 0.3", mistakes)
 #
 # > **We depart from the paper.** It has two LSTM layers of 512 units; the `lite` profile has one
 # > narrower layer, and `paper` has its sizes. It does not state its optimiser, its decoding, $N$,
-# > $n$ or the threshold. Ours are printed below; for photos they were chosen on Flickr8k's
-# > validation split.
+# > $n$ or the threshold. Ours are printed below, where $N$ is `top_words` and $n$ is `top_topics`;
+# > for photos they were chosen on Flickr8k's validation split.
 #
 # Finished runs are cached. If you edit a model's source and restart the kernel, it is trained
 # again.
@@ -419,9 +419,10 @@ choose_by_consensus([beam, beam], samples, stop_words={"a", "in"}, settings=Cons
 
 
 # %% [markdown]
-# A word is worth its chance of turning up in a few samples, and a sentence roughly the mean of its
-# words. "Blue" is in no sample, so the beam's favourite loses. We asked for two sentences from the
-# same beam. The second must differ from the first, and words that have been said are worth less.
+# The more samples have a word, the more it is worth, and a sentence is worth roughly the mean of
+# its words. "Blue" is in no sample, so the beam's favourite loses. We asked for two sentences from
+# the same beam. The second must differ from the first, and words that have been said are worth
+# less.
 #
 # > **We depart from the paper,** which names no decoding method. Consensus and the rule against
 # > repeated words were chosen on Flickr8k's validation split. Both models get both. Since consensus
@@ -559,7 +560,7 @@ verdicts(real)
 # stronger encoder than the paper's ResNet-152, so a gain over the paper is no credit to our TOMS.
 # The paper's rule for several sentences and their number are unknown, and its tagger differs. Its
 # CIDEr is also oddly low beside its BLEU-4. The comparison that is fair is the one between our two
-# bars.
+# bars. They use consensus, so see in the table how much of the lead remains in beam order.
 #
 # ## What to remember
 #

@@ -60,8 +60,9 @@ lesson.show(generator_diagram(), "rtt_generator_diagram", scenes_only=True)
 # %% [markdown]
 # Above is the task, and below it the map. One trip round the loop writes one sentence. The orange
 # boxes alone are an older model, which we meet first; RTT-GAN adds the blue ones. The paper says
-# RNN, and each of them is an LSTM. The equation numbers are the paper's. If a data set has captions
-# but no paragraphs, we join each picture's captions into one, and say so in every title.
+# RNN, and each of them is an LSTM. From here on, equation numbers are RTT-GAN's, and not TOMS's. If
+# a data set has captions but no paragraphs, we join each picture's captions into one, and say so in
+# every title.
 #
 # ## Two simpler models
 #
@@ -76,18 +77,19 @@ lesson.show(generator_diagram(), "rtt_generator_diagram", scenes_only=True)
 # and its output a `Plan`.
 
 # %%
-from paragen_lite.rtt_gan.planner import Planner, PooledPlanner
+from paragen_lite.rtt_gan.planner import PooledPlanner
 
 show_source(PooledPlanner.forward)
 
 
 # %% [markdown]
-# `regions` holds a vector $v_j$ for each region $j$, and `mask` says which of them are real and not
-# padding. A planner first does what all sentences share, and returns a function, `turn`, that is
-# called once for each sentence. This planner keeps the largest value of each unit over all regions,
-# and gets that same pooled vector for every sentence. Two things are missing. Pooling forgets
-# *which* region was red and which was a kite. And `said`, the sentence just written, is never used:
-# the planner does not know what the word RNN made of its plan.
+# `regions` holds a vector $v_j$ for each region $j$, a learned projection of its feature and its
+# box. `mask` says which of them are real and not padding. A planner first does what all sentences
+# share, and returns a function, `turn`, that is called once for each sentence. This planner keeps
+# the largest value of each unit over all regions, and gets that same pooled vector for every
+# sentence. Two things are missing. Pooling forgets *which* region was red and which was a kite. And
+# `said`, the sentence just written, is never used: the planner does not know what the word RNN made
+# of its plan.
 #
 # ## The paragraph RNN: what have I said?
 #
@@ -126,8 +128,9 @@ expect(answer, [[3], [4], [0]], "sentences of two words, one word and none", mis
 # ## Visual attention: where do I look?
 #
 # In place of pooling, each sentence gets its own weighted mean of the regions. A linear layer
-# $\beta$ turns the two memories into a **query**, as wide as a region's vector. A second one,
-# $\alpha$, scores each region against it, and a softmax turns the scores into weights $a_j$:
+# $\beta$ turns the paragraph RNN's and the sentence RNN's states into a **query**, as wide as a
+# region's vector. A second one, $\alpha$, scores each region against it, and a softmax turns the
+# scores into weights $a_j$:
 #
 # $$q = \beta(h^P_t, h^S_{t-1}) \qquad a_j = \text{softmax}_j\, \alpha(v_j, q) \qquad f^v_t = \sum_j a_j v_j \tag{5}$$
 #
@@ -188,6 +191,7 @@ expect(answer, [0.25, 0.75, 0], "scores of log 2 and log 6, and one padded regio
 
 # %% tags=["reveals-solution"]
 from paragen_lite.rtt_gan.attention import Attention
+from paragen_lite.rtt_gan.planner import Planner
 
 show_source(Attention.over, Planner.forward)
 
@@ -292,7 +296,7 @@ print("a_j of each first sentence:", plans.attention[:, 0].detach().numpy().roun
 # ### Exercise 3 · Trigram blocking (5 minutes)
 #
 # `said` is the words so far, as numbers. Return the words that may not come next, sorted and each
-# once.
+# once. *Hint: slide over `said`, and compare each two neighbours with its last two words.*
 
 # %% tags=["exercise"]
 def blocked(said: list[int]) -> list[int]:
@@ -317,13 +321,13 @@ expect(blocked([4, 6, 7, 4, 6, 5, 9, 6, 8, 4, 6]), [5, 7], "a text that ends in 
 # CIDEr. The paper also uses METEOR, but its scorer is too slow to run after every epoch.
 #
 # The fifth has our additions. Its name, "Fully, no critics", is the paper's: *fully supervised*,
-# since it learns from picture-paragraph pairs. Training ends with a few short epochs at a low
-# learning rate. In lesson 05 the critics join in for those, and to compare fairly, these models
-# take them too.
+# since it learns from picture-paragraph pairs. Training ends with a last *stage*: four short epochs
+# at a low learning rate, which go on from the best epoch so far. In lesson 05 the critics join in
+# for those, and to compare fairly, these models take them too.
 
 # %%
 from paragen_lite.experiments.rtt_scores import history_table, whole_scores, write_all
-from paragen_lite.experiments.rtt_variants import trained_writers
+from paragen_lite.experiments.rtt_runs import trained_writers
 
 names = ["Image-Flat", "Regions-Hierarchical", "Visual attention", "Both attentions"]
 names.append("Fully, no critics")
@@ -379,12 +383,12 @@ second = min(1, len(traces[0].sentences) - 1)
 lesson.show(word_attention(traces[0], second), "rtt_language_attention", scenes_only=True)
 
 # %% [markdown]
-# Look at the rows for a size, a colour or a noun: a dark cell under the same word is a copy. For
-# "is" or "the" there is nothing to copy, but the weights must still go somewhere.
+# Look at the rows for a size, a colour or a noun: a dark cell under the same word, or a synonym, is
+# a copy. For "is" or "the" there is nothing to copy, but the weights must still go somewhere.
 #
 # Such figures always look convincing, since we see what we hope to. On scenes we can count. For
 # each test sentence about a thing, is the most attended box on that thing? Chance is a box drawn at
-# random.
+# random. To name a thing that is not there is a miss, for chance too.
 
 # %%
 from paragen_lite.experiments.rtt_scores import attention_on_things
@@ -446,11 +450,12 @@ lesson.show(score_rows(summary, shown, f"Test split ({label})"), "rtt_generator"
 
 # %% [markdown]
 # *Truth* is the share of stated facts that are true. A model could get that by saying little, so
-# the next panel counts its true facts against the reference's. Read CIDEr beside `words`, because
-# of its length penalty. A step can go down. And the ladder shows what each model learns *in this
+# the next panel gives its number of true facts, as a percentage of the reference's number. Read
+# CIDEr beside `words`, because of its length penalty. Each model adds to the one above it, and may
+# still score lower; see how many lose to the look-up. The chart shows what each learns *in this
 # short training*, with settings chosen for the last: without phrases to copy, a model must learn to
-# read the features first, which takes longer. Below, each step of the ladder is a paired difference
-# with its interval, which covers the luck of the pictures and not that of the seed.
+# read the features first, which takes longer. Below, each addition is a paired difference with its
+# interval, which covers the luck of the pictures and not that of the seed.
 
 # %%
 from paragen_lite.experiments.tables import verdict_table
@@ -500,8 +505,8 @@ lesson.show(score_rows(real, shown, "100 test photos (committed run, Tell-me-mor
 verdict_table(real, ["METEOR", "CIDEr"])
 
 # %% [markdown]
-# With 100 photos and one reference each, the intervals are wide: see how many of the steps can be
-# told from no step at all.
+# With 100 photos and one reference each, the intervals are wide: see how many of the additions can
+# be told from none.
 #
 # ## What to remember
 #

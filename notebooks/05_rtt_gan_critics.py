@@ -105,7 +105,7 @@ lesson.show(charts.distance_primer(shifts, work, divergence), "rtt_wasserstein",
 # From one critic's scores for a batch of real and of generated texts, return the two losses to
 # *minimise*: `[the critic's, the generator's]`. `weight` is $\lambda$. Use it for the generator
 # only, as the critic has no second loss to balance. Leave out of the generator's whatever it cannot
-# change, and $\mathcal{L}^c$.
+# change, and $\mathcal{L}^c$. *Hint: to maximise something is to minimise its negative.*
 
 # %% tags=["exercise"]
 def two_losses(real: torch.Tensor, generated: torch.Tensor, weight: float) -> list[float]:
@@ -160,7 +160,8 @@ show_source(Critic.read, Critic.step_scores, Critic.forward)
 #
 # Return a vector whose *value* is the one-hot of the likeliest word. With `every_word`, its
 # gradient is that of all the probabilities, as is usual. Without, it is the paper's form: only the
-# chosen word's entry has a gradient.
+# chosen word's entry has a gradient. *Hint: add `p - p.detach()` to the one-hot. What can you
+# multiply it by, to keep one entry?*
 
 # %% tags=["exercise"]
 def one_hot_with_gradient(logits: torch.Tensor, every_word: bool) -> torch.Tensor:
@@ -173,13 +174,16 @@ def one_hot_with_gradient(logits: torch.Tensor, every_word: bool) -> torch.Tenso
 
 # %% tags=["check"]
 liking = torch.tensor([3.0, 0.0, 1.0])  # the critic's score for each of three words
-for every_word, right in ((True, [0.38, -0.33, -0.05]), (False, [-0.1, -0.15, 0.25])):
+usual, papers = [0.38, -0.33, -0.05], [-0.1, -0.15, 0.25]
+mistakes = {"That gradient is of every word: keep only the chosen one's.": usual}
+mistakes["That gradient is of the chosen word alone."] = papers
+for every_word, right in ((True, usual), (False, papers)):
     logits = torch.tensor([0.2, 0.3, 0.5]).log().requires_grad_()
     word = one_hot_with_gradient(logits, every_word)
     expect(word, [0, 0, 1], "the value", {"The value must be one-hot.": [0.2, 0.3, 0.5]})
     assert word.requires_grad, "The value is right, but no gradient can pass through it."
     (word @ liking).backward()
-    expect(logits.grad, right, f"the gradient with {every_word=}")
+    expect(logits.grad, right, f"the gradient with {every_word=}", mistakes)
 
 # %% [markdown]
 # Look at the two gradients in that check. The critic likes the first word best, but the third was
@@ -202,7 +206,7 @@ show_source(constrain, gradient_penalty)
 # | | the paper's | ours | why |
 # |---|---|---|---|
 # | limit on the slope | clipping | penalty | several layers of tiny weights multiply to almost nothing |
-# | $\lambda$ | 0.001 | 20 for $D^r$, 6 for $D^s$ | so that the critics pull at least as hard as Eq. 3 |
+# | $\lambda$ | 0.001 | 20 for $D^r$, 6 for $D^s$ | so that the critics pull at least as hard as Eq. 3, which in Fully moves the fatigue too |
 # | optimiser | RMSprop, 0.0001 | AdamW, faster for the critics | we have few steps |
 # | critic steps for each of the generator's | 5 | 2, after a head start of 150 | an ignorant critic gives bad advice |
 # | gradient through | the chosen word | every word | exercise 2 |
@@ -212,9 +216,9 @@ show_source(constrain, gradient_penalty)
 #
 # Recall `fatigue` from lesson 04: a learned cost for using a word again. It starts at zero, and a
 # single caption has no earlier sentence, so in the next section only the critics can move it. So be
-# clear about what our critics do: they set one cost for each word, and one for all. That is far
-# less than the paper asks of them. It is what we could make a straight-through gradient teach
-# reliably, in a few minutes.
+# clear about what our critics do: they set only what a repeat costs, as a part for each word and a
+# part that all words share. That is far less than the paper asks of them. It is what we could make
+# a straight-through gradient teach reliably, in a few minutes.
 #
 # > **We depart from the paper** in both recipes: the generator first learns without critics, and
 # > they join for a short last stage, of at most 120 steps. The `paper` profile has them from the
@@ -223,19 +227,21 @@ show_source(constrain, gradient_penalty)
 # ## Semi: captions and a corpus
 #
 # In the **semi-supervised** setting, Eq. 3 sees one caption at a time, as a paragraph with $T = 1$.
-# Sentences 2 to 6 are trained by the critics alone. Their real text is a **corpus**, paragraphs
-# without pictures, which must hold no paragraph of a picture that we score. The model always writes
-# six sentences, and the STOP loss is masked, since $T = 1$ would teach it to stop at once. On
-# scenes, the captions and the corpus describe different pictures.
+# It never sees sentences 2 to 6: only the critics shape them, and ours only through the fatigue.
+# Their real text is a **corpus**, paragraphs without pictures, which must hold no paragraph of a
+# picture that we score. The model always writes six sentences, and the STOP loss is masked, since
+# $T = 1$ would teach it to stop at once. On scenes, the captions and the corpus describe different
+# pictures.
 #
-# The models below start from the same captioner, and take the same number of further steps: without
-# critics, with the paper's recipe, and with ours. On scenes we also run the paper's recipe with the
+# The models below start from the same *captioner*, lesson 04's generator trained on captions alone.
+# They take the same number of further steps: without critics, with the paper's recipe, and with
+# ours, which the charts call plain *Semi*. On scenes we also run the paper's recipe with the
 # fatigue taken out, as the paper has none. Each keeps its best epoch by validation CIDEr, against
 # paragraphs where the data set has them. No gradient comes from those.
 
 # %%
 from paragen_lite.experiments.rtt_scores import history_table
-from paragen_lite.experiments.rtt_variants import trained_writers
+from paragen_lite.experiments.rtt_runs import trained_writers
 
 semi = ["Semi, no critics", "Semi, paper's recipe", "Semi"]
 if lesson.data.drawn:
@@ -247,9 +253,10 @@ lesson.show(figure, "rtt_contest")
 
 # %% [markdown]
 # The first two panels show each critic's gap, on a logarithmic scale; ours begins after the
-# critics' head start. A gap should open while the critic learns, and narrow as the generator
-# catches up. The third panel is the one to check in any model with two losses: how hard does each
-# pull on the generator's weights? Here are its numbers, and what became of the fatigue:
+# critics' head start. Compare their heights: a clipped critic can open only a tiny gap. The last
+# panel is the score that picks the epoch. The third is the one to check in any model with two
+# losses: how hard does each pull on the generator's weights? Here are its numbers, and what became
+# of the fatigue:
 
 # %%
 last_stage = history[history["stage"] == history["model"]].groupby("model")
@@ -266,10 +273,10 @@ for name in semi[1:]:
 # adversarial term. On every weight that the two losses share, the critics then have no say, though
 # the code runs and the losses fall.
 #
-# But look at the fatigue. Eq. 3 never touches it, and RMSprop, like Adam, divides each weight's
-# gradient by its own usual size. So there even a tiny gradient makes steps, and only its *sign*
-# matters. That is why the paper's recipe can do something with the fatigue, and next to nothing
-# without. Now read what they write. On scenes, a sentence with a false fact is red.
+# But look at the fatigue. In Semi, Eq. 3 never touches it, and RMSprop, like Adam, divides each
+# weight's gradient by its own usual size. So there even a tiny gradient makes steps, and only its
+# *sign* matters. That is why the paper's recipe can do something with the fatigue, and next to
+# nothing without. Now read what they write. On scenes, a sentence with a false fact is red.
 
 # %%
 rows = []
@@ -288,13 +295,15 @@ lesson.show(gallery(rows), "rtt_figure5", scenes_only=True)
 #
 # ## What did the critics learn?
 #
-# We spoil real paragraphs of the test split in three ways, and ask how often each critic prefers
-# the original.
+# We take real paragraphs of the test split, and shuffle their words, shuffle their sentences,
+# repeat some sentences, or put the model's own text in their place. Then we ask how often each
+# critic prefers the original.
 #
 # ### Exercise 3 · A fair win rate (5 minutes)
 #
 # `real[i]` and `spoiled[i]` are scores for the same paragraph. Return the share of paragraphs whose
-# real form wins. A critic that is blind to the change must get 0.5, so a tie counts as half.
+# real form wins. A critic that is blind to the change must get 0.5, so a tie counts as half. *Hint:
+# `sign` turns a difference into 1, 0 or −1.*
 
 # %% tags=["exercise"]
 def win_rate(real: torch.Tensor, spoiled: torch.Tensor) -> float:
@@ -376,9 +385,9 @@ verdict_table(summary, ["METEOR", "CIDEr", "truth"])
 # *Well formed and no repeat* is the share of sentences after the first that the scenes' checker can
 # read, and that are not word for word an earlier one. The next panel is stricter, and asks for a
 # *fact* not yet stated. Rows that end in "blocking" were written with trigram blocking. Take the
-# paired differences one question at a time. Do the critics help Semi? Does the paper's recipe? Do
-# they beat a decoding rule that costs no training? And what happens to truth, which no critic can
-# see?
+# paired differences one question at a time. Do the critics help Semi? Does the paper's recipe,
+# without our fatigue? (With it, that recipe can even beat ours.) Do they beat a decoding rule that
+# costs no training? And what happens to truth, which no critic can see?
 #
 # ## Scoring Semi where there are only captions
 #
@@ -400,7 +409,8 @@ lesson.show(charts.score_rows(summary_table(by_sentence), apart, title), "rtt_se
 # %%
 if held := material.corpus_pairs:
     pairs = held.dataset.examples
-    on_pairs = whole_scores(write_all({k: writers[k] for k in writers if k[0] in semi}, held, pairs), pairs)
+    semi_writers = {key: writer for key, writer in writers.items() if key[0] in semi}
+    on_pairs = whole_scores(write_all(semi_writers, held, pairs), pairs)
     lesson.save(long_table(on_pairs), "rtt_semi_pairs")
     lesson.save(summary_table(on_pairs, DIFFERENCES), "rtt_semi_pairs_intervals")
     title = f"Whole paragraphs, {len(pairs)} held-out pairs of {held.dataset.name} ({lesson.label})"
@@ -424,18 +434,21 @@ verdict_table(real, ["METEOR", "CIDEr"])
 
 # %% [markdown]
 # Flickr8k is mostly people and dogs, while Stanford's photos are of anything, so these models lack
-# the words for many of them. Then Tell-me-more, pre-trained as in lesson 04. Its Semi learned from
-# Flickr8k's captions, and has hardly seen a room. Below it are the paper's own figures, from the
-# full Stanford data: compare their order with ours, and not their size.
+# the words for many of them. Then Tell-me-more, pre-trained as in lesson 04. Here the Fully rows
+# all use blocking; lesson 09 shows Fully without. Its Semi learned from Flickr8k's captions, and
+# has hardly seen a room. Below it are the paper's own figures, from the full Stanford data: compare
+# their order with ours, and not their size.
 
 # %%
 from paragen_lite.experiments.tables import paper_numbers
 
 real = lesson.committed("rtt_table1_intervals", "tell-me-more")
-real = real[~real["model"].str.contains("Template|Flat|Hierarchical|no sentence|no topic")]  # lesson 07's
+in_lesson_07 = "Template|Flat|Hierarchical|no sentence|no topic"
+real = real[~real["model"].str.contains(in_lesson_07)]
 lesson.show(charts.score_rows(real, shown, "100 test photos (committed run, Tell-me-more)"))
 theirs = paper_numbers("rtt_table1").pivot_table("value", "model", "metric", sort=False)
-print("The paper's figures:", theirs[["METEOR", "CIDEr"]].filter(regex="Semi|Fully", axis=0), sep="\n")
+theirs = theirs[~theirs.index.str.contains(in_lesson_07)].filter(regex="Semi|Fully", axis=0)
+print("The paper's figures:", theirs[["METEOR", "CIDEr"]], sep="\n")
 verdict_table(real, ["METEOR", "CIDEr"])
 
 # %% [markdown]

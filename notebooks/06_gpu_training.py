@@ -76,12 +76,13 @@ lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"))
 # > fewer and calmer updates, and may learn differently. Some later changes also affect *what is in*
 # > a batch. But for a given batch, none changes the gradient by more than rounding.
 #
-# ## The reference, and its profile
+# ## The slow version, and where its time goes
 #
-# Before making anything fast, write the slow version that is plainly right. It is the yardstick for
-# speed, and the test of all that follows. Here is ours. `Picture` holds the planner's state, and
-# makes a plan for each sentence. Lesson 04's `word_step` then returns a `step`, which is called
-# once a word. `cost` is that lesson's fatigue.
+# Before making anything fast, write the slow version that is plainly right. We call it the
+# *reference*, which in this lesson means code and not a text. It is the yardstick for speed, and
+# the test of all that follows. Here is ours. `Picture` holds the planner's state, and makes a plan
+# for each sentence. Lesson 04's `word_step` then returns a `step`, which is called once a word.
+# `cost` is that lesson's fatigue.
 
 # %%
 from paragen_lite.benchmark import plain_generator
@@ -163,8 +164,9 @@ pool = lengths[torch.randperm(len(lengths))[: 8 * 24]]
 ways = {"as they come": torch.arange(len(pool)).split(24), "in buckets": shuffled_batches(pool, 24)}
 words = {way: [torch.arange(pool[r].max()) < pool[r, None] for r in own] for way, own in ways.items()}
 lesson.show(padding_maps(words, f"Eight batches of sentences ({lesson.label})"))
-for way, own in ways.items():
-    print(f"{way}: {padding_share(pool[torch.cat(list(own))], 24):.0%} is padding")
+for way, own in words.items():
+    padding = torch.cat([~batch.flatten() for batch in own])
+    print(f"{way}: {padding.float().mean():.0%} is padding")
 
 # %% [markdown]
 # Each panel is a batch, and each line in it a sentence. Orange is work for nothing. Buckets suit
@@ -195,9 +197,9 @@ for way, own in ways.items():
 # $W_x x_i$ (`from_word` is $W_x$, and `plan` says which sentence a word is in). `advance` is all
 # that is left in the loop: `recall` multiplies by $W_r$, and `ask` gives the rest of `q`.
 #
-# It holds one more saving. A picture's phrases are not copied for each of its sentences. In their
-# place, each picture has a *seat* for each sentence. The queries sit down, with zeros in the empty
-# seats, and each picture's few queries meet its phrases in one product.
+# It holds one more saving. With a row for each sentence, we would need a copy of the picture's
+# phrases for each. So we group the queries by picture, in *seats* that are padded with zeros, and
+# each picture's few queries meet its phrases in one product.
 
 # %%
 from paragen_lite.rtt_gan.word_rnn import WordSteps
@@ -213,12 +215,12 @@ show_source(WordSteps.given, WordSteps.advance)
 #
 # The backward pass has a loop too. Write a layer as $y = x W$, now with a row of $x$ for each
 # sentence. The gradient of $W$ is $x^\top g$, where $g$ is the gradient of $y$. If a loop uses $W$
-# at each of $T$ steps, autograd computes
+# at each word $i$, autograd computes
 #
-# $$\frac{\partial \mathcal{L}}{\partial W} = \sum_{t=1}^{T} x_t^\top g_t$$
+# $$\frac{\partial \mathcal{L}}{\partial W} = \sum_i x_i^\top g_i$$
 #
 # term by term. Each term is as large as $W$ itself, and must be written to memory, read again, and
-# added. That was much of the *adding* in the profile.
+# added. That was much of the *adding* in the profiler's table.
 #
 # ### Exercise 2 · One product for all steps (5 minutes)
 #
@@ -306,11 +308,10 @@ print(f"In all, {gains.prod():.0f} times as fast. The largest step: {gains.idxma
 
 # %% [markdown]
 # Each label has the speed, and the gain over the rung above. These are short timings, so a gain
-# within a tenth of 1 may be noise; run the cell again to see. A rung can also go *down*. Putting
-# all sentences together pads each to the longest of the whole batch, which a processor pays for
-# until the next rungs take the padding out. A GPU minds the number of calls more than their size.
-# And the last rungs save passes over the weights, so they count for more at the paper's sizes than
-# at ours.
+# within a tenth of 1 may be noise; run the cell again to see. A rung can also go *down*. *Gradients
+# at the end*, and the rungs below it, save passes over the weights. That pays at the paper's sizes,
+# and at ours may not be worth its own bookkeeping. A GPU differs again, as it minds the number of
+# calls more than their size.
 #
 # Then profile again, since the next bottleneck is never where the last one was. The tuned column is
 # a batch's total, divided by its size:
@@ -323,8 +324,9 @@ pd.concat([before, after], axis=1).round(1)
 
 
 # %% [markdown]
-# Once products take most of the time, there is little left to win but by doing less arithmetic.
-# `torch.compile` fuses the small operations between them. Our shapes change with every batch and
+# Compare the products with the rest. The wider the layers, the larger their share, and once they
+# take most of the time, only less arithmetic can help. At `lite` sizes much still goes to the small
+# operations between them, which `torch.compile` can fuse. Our shapes change with every batch and
 # every step, and on our processor it did not pay; `docs/speed.md` has the trial.
 #
 # ## Writing, and the critics
@@ -485,36 +487,33 @@ show_source(Team.share)
 #
 # ## On real photos' shapes
 #
-# `paragen-lite bench` times four jobs at the papers' sizes, each against its reference, in about
-# three minutes. This is our committed run; try it on your own machine.
+# `paragen-lite bench` times four jobs at the papers' sizes: training TOMS, the generator, and the
+# generator with its critics, and beam search. Each runs against its reference, in about three
+# minutes in all. This is our committed run; try it on your own machine.
 
 # %%
 speed = lesson.committed("speed", dataset="")
-lesson.show(benchmark_chart(speed, "The {profile} sizes (committed run, {machine})".format(**speed.iloc[0])))
+lesson.show(
+    benchmark_chart(speed, "The {profile} sizes (committed run, {machine})".format(**speed.iloc[0]))
+)
 game = speed.set_index("name").loc["rtt_adversarial"]
 for path in ("reference", "tuned"):
     days = 40 * 14_575 / game[f"{path}_per_s"] / 86_400
-    print(f"At the {path} rate, RTT-GAN's 40 epochs of 14,575 paragraphs would take {days:.1f} days.")
+    print(
+        f"At the {path} rate, RTT-GAN's 40 epochs of 14,575 paragraphs would take {days:.1f} days."
+    )
 
 # %% [markdown]
 # The left panel flatters, as any speed looks good beside a slow enough reference. The middle one
 # needs no reference: it divides the tuned path's operations, without padding, by the machine's own
 # limit. At 50%, no tuning of the same arithmetic can more than double the speed. From there on, it
-# takes a faster machine.
-#
-# ## What to remember
-#
-# - Profile, change one thing, and profile again. Keep a plain reference, and test against it.
-# - Speed is few, large products. Take out of the loop all that does not wait for the step before,
-#   in the backward pass too.
-# - Measure against the machine's matrix-product rate, and count no padding.
-# - A run resumes exactly only with its optimisers, its data order and its random state.
+# takes a faster machine. The right panel is the memory that each job needs.
 #
 # ## The papers' full runs
 #
-# These need the data sets as `docs/data.md` describes them, and a GPU. **We have had no GPU to try
-# them on**; the code has run on processors only, alone and under `torchrun`. So check your machine
-# first. Any of these goes on where it stopped if you give it again.
+# These need the data sets as `docs/full-data.md` describes them, and a GPU. **We have had no GPU to
+# try them on**; the code has run on processors only, alone and under `torchrun`. So check your
+# machine first. Any of these goes on where it stopped if you give it again.
 #
 # ```sh
 # .venv/bin/pytest -m gpu
@@ -536,3 +535,11 @@ for path in ("reference", "tuned"):
 # torchrun --standalone --nproc-per-node 4 -m paragen_lite train rtt-gan \
 #     --dataset data/stanford --profile paper --out runs/four --batch-size 256
 # ```
+#
+# ## What to remember
+#
+# - Profile, change one thing, and profile again. Keep a plain reference, and test against it.
+# - Speed is few, large products. Take out of the loop all that does not wait for the step before,
+#   in the backward pass too.
+# - Measure against the machine's matrix-product rate, and count no padding.
+# - A run resumes exactly only with its optimisers, its data order and its random state.

@@ -44,7 +44,7 @@ from paragen_lite.course.lesson import Lesson, show_source
 from paragen_lite.experiments import claims, rtt_scores, rtt_tables, toms_table1, toms_table3
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
-from paragen_lite.plots import claim_charts
+from paragen_lite.plots import claim_charts, diagrams
 from paragen_lite.plots.paragraph_charts import score_rows
 
 # %%
@@ -55,8 +55,9 @@ lesson.show(claim_charts.paper_effects(effects), "paper_effects", scenes_only=Tr
 
 # %% [markdown]
 # Each bar is something that one of the papers concludes, as the difference between two of its rows.
-# Some differences are large, and some are a fraction of a point. None comes with an interval or a
-# second run, so the papers cannot tell us which would survive another seed.
+# The names that you do not know are TOMS's rivals, which we meet below. Some differences are large,
+# and some are a fraction of a point. None comes with an interval or a second run, so the papers
+# cannot tell us which would survive another seed.
 #
 # ## Five rules for an ablation that can be believed
 #
@@ -76,10 +77,12 @@ from paragen_lite.experiments.rtt_variants import VARIANTS, Variant
 
 whole = vars(Variant())
 by_words = {claim.words: claim for claim in claims.CLAIMS}
-for claim in map(by_words.get, ["The critics help Fully", "The sentence critic helps Semi", "Phrase attention helps"]):
+for words in ("The critics help Fully", "The sentence critic helps Semi", "Phrase attention helps"):
+    claim = by_words[words]
     print(claim.name)
     for row in (claim.better, claim.worse):
-        print(f"    {row}:", {key: value for key, value in vars(VARIANTS[row]).items() if value != whole[key]})
+        changed = {key: value for key, value in vars(VARIANTS[row]).items() if value != whole[key]}
+        print(f"    {row}:", changed)
 
 # %% [markdown]
 # Now we train every row that is not in the cache. Variants share the stages that they have in
@@ -122,12 +125,16 @@ def report(name, title, metrics, differences=(), hide="^$", joined=False):
 #
 # Lesson 03 compared TOMS with NIC. The paper's second rival is **ATT-FCN** (You et al., 2016). A
 # classifier names ten *attributes*, words that a caption of this picture is likely to have. The
-# LSTM attends over their embeddings twice at every step, on its way in and on its way out:
+# LSTM attends over their embeddings twice at every step, on its way in and on its way out. In
+# this lesson's diagrams, the orange boxes alone are NIC.
 
 # %%
 from paragen_lite.toms.att_fcn import AttributeAttention
 
+lesson.show(diagrams.att_fcn_diagram(), "att_fcn_diagram", scenes_only=True)
 show_source(AttributeAttention.forward)
+
+# %%
 report(
     "toms_table1", "Three sentences a picture", ["CIDEr", "Bleu_4", "IC", "truth"],
     toms_table1.DIFFERENCES, hide="sentence|threshold",
@@ -171,6 +178,7 @@ if study.has_captions:
 #
 # `labels` has, for each picture, the topic of each of its references. Return how many references
 # each group has: picture by picture, and within a picture in the order of the topics' numbers.
+# *Hint: `sorted(set(...))` and `list.count`.*
 
 # %% tags=["exercise"]
 def group_sizes(labels: list[list[int]]) -> list[int]:
@@ -188,13 +196,15 @@ expect(group_sizes([[7, 2, 7, 7, 2], [2, 5, 2, 5, 2]]), [2, 3, 3, 2], "two pictu
 
 # %% [markdown]
 # A group has far fewer references than its picture, so these scores cannot be compared with Table
-# 1's. NIC ignores the topic, and gives each group the same sentence. Its three cousins let the
-# topic into the LSTM, each in another way, where TOMS's FGU comes after it:
+# 1's. NIC ignores the topic, and gives each group the same sentence. Its three cousins, NIC-MS,
+# gLSTM and SCN-RNN, let the topic into the LSTM, each in another way, where TOMS's FGU comes after
+# it:
 
 # %%
 from paragen_lite.toms import steered
 from paragen_lite.toms.model import SummingGate
 
+lesson.show(diagrams.steering_diagram(), "steering_diagram", scenes_only=True)
 show_source(steered.OwnGates, steered.GuidedGates, steered.ScaledInputs, SummingGate)
 
 # %% [markdown]
@@ -247,10 +257,10 @@ report(
 #
 # ## RTT-GAN Table 2: attention and regions
 #
-# Each row is Fully, critics and all, with one change. *No attention* pools the regions, as
-# Regions-Hierarchical does. The paper tries 10, 20 and 50 regions. A scene has at most six things,
-# so there we give each row a fifth of its number: 2, 4 and 10, counting the whole picture as one.
-# Only 10 have room for every thing.
+# Each row is Fully, critics and all, with one change. *Phrase attention* is lesson 04's language
+# attention. *No attention* pools the regions, as Regions-Hierarchical does. The paper tries 10, 20
+# and 50 regions. A scene has at most six things, so there we give each row a fifth of its number:
+# 2, 4 and 10, counting the whole picture as one. Only the last has room for every thing.
 
 # %%
 report("rtt_table2", "Attention and regions", ["METEOR", "CIDEr", "truth", "words"])
@@ -281,12 +291,19 @@ report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth",
 # Here is each claim's difference, as each of them alone would report it:
 
 # %%
-by_seed = lesson.committed("claims_by_seed", "scenes-study") if seeds == 1 else claims.claims_by_seed(study.tables, material.joined)
-source = "committed run, drawn scenes" if seeds == 1 else lesson.label
-lesson.show(claim_charts.seeds_chart(by_seed, f"One seed at a time ({source})"), "claims_by_seed" if seeds > 1 else None)
+if seeds == 1:
+    by_seed = lesson.committed("claims_by_seed", "scenes-study")
+    source, name = "committed run, drawn scenes", None
+else:
+    by_seed = claims.claims_by_seed(study.tables, material.joined)
+    source, name = lesson.label, "claims_by_seed"
+lesson.show(claim_charts.seeds_chart(by_seed, f"One seed at a time ({source})"), name)
+
+# %%
 ends = by_seed.groupby("claim").agg(low=("low", "max"), high=("high", "min"))
-says = by_seed.assign(sign=(by_seed["low"] > 0) * 1 - (by_seed["high"] < 0)).groupby("claim")["sign"]
-print(f"Of {len(ends)} claims, {(ends['low'] > ends['high']).sum()} have two seeds whose intervals do not overlap.")
+apart = (ends["low"] > ends["high"]).sum()
+print(f"Of {len(ends)} claims, {apart} have two seeds whose intervals do not overlap.")
+says = ((by_seed["low"] > 0) * 1 - (by_seed["high"] < 0)).groupby(by_seed["claim"])
 print(f"On {(says.nunique() > 1).sum()}, the seeds disagree on whether the interval excludes 0.")
 
 
@@ -308,7 +325,8 @@ print(f"On {(says.nunique() > 1).sum()}, the seeds disagree on whether the inter
 #
 # ### Exercise 2 · Two kinds of luck (5 minutes)
 #
-# Return `[low, high]`. `mean` and `stdev` are imported.
+# Return `[low, high]`. `mean` and `stdev` are imported. *Hint: $s$ is `stdev(differences)`, and $n$
+# their number.*
 
 # %% tags=["exercise"]
 def both_lucks(differences: list[float], b: float, t: float) -> list[float]:
@@ -333,7 +351,8 @@ expect(both_lucks([2, 5, 8], b=1, t=3), [-1, 11], "three seeds", mistakes)
 # ### Exercise 3 · The verdict (3 minutes)
 #
 # Each claim says that a difference is above 0. Return 1 for *reproduced*, −1 for *contradicted* and
-# 0 for *inconclusive*. What can one seed show?
+# 0 for *inconclusive*. What can one seed show? *Hint: deal with one seed first, and then ask on
+# which side of 0 the whole interval lies.*
 
 # %% tags=["exercise"]
 def my_verdict(low: float, high: float, seeds: int) -> int:
@@ -345,33 +364,44 @@ def my_verdict(low: float, high: float, seeds: int) -> int:
 # %% tags=["check"]
 expect(my_verdict(0.5, 9, 3), 1, "an interval above 0")
 expect(my_verdict(-9, -0.5, 3), -1, "an interval below 0")
-expect(my_verdict(-9, 0.5, 3), 0, "an interval across 0", {"No proof of a gain is no proof of a loss.": -1})
-expect(my_verdict(8, 9, 1), 0, "one seed", {"One seed cannot show how much another would differ.": 1})
+mistakes = {"No proof of a gain is no proof of a loss.": -1}
+expect(my_verdict(-9, 0.5, 3), 0, "an interval across 0", mistakes)
+mistakes = {"One seed cannot show how much another would differ.": 1}
+expect(my_verdict(8, 9, 1), 0, "one seed", mistakes)
 
 # %% [markdown]
 # ## The verdicts
 #
-# First this run's own. If it has one seed, its lines cover the pictures alone, and every verdict is
-# *inconclusive*, however far from 0 it lies.
+# The package's interval is your second exercise, with $b$ and $t$ worked out:
 
-# %%
+# %% tags=["reveals-solution"]
 from paragen_lite.metrics.intervals import interval_over_seeds
 
 show_source(interval_over_seeds)
+
+# %% [markdown]
+# First this run's own verdicts. If it has one seed, its lines cover the pictures alone, and every
+# verdict is *inconclusive*, however far from 0 it lies.
+
+# %%
 ours = claims.claims_table(study.tables, material.joined)
 lesson.save(ours, "claims")
 if seeds > 1:
     lesson.save(by_seed, "claims_by_seed")
-lesson.show(claim_charts.claims_chart(ours, f"The papers' claims ({lesson.label}, seeds: {seeds})"), "claims")
+title = f"The papers' claims ({lesson.label}, seeds: {seeds})"
+lesson.show(claim_charts.claims_chart(ours, title), "claims")
 
 # %% [markdown]
 # And these are the same claims with the three seeds of `make study`:
 
 # %%
 three = lesson.committed("claims", "scenes-study")
-lesson.show(claim_charts.claims_chart(three, "The papers' claims (committed run, drawn scenes, three seeds)"))
-alone = lesson.committed("claims_by_seed", "scenes-study").pivot(index="claim", columns="seed", values="measured")
-three.join(alone.add_prefix("seed "), "claim").query("verdict != 'reproduced'").set_index("claim").drop(columns="paper").round(1)
+title = "The papers' claims (committed run, drawn scenes, three seeds)"
+lesson.show(claim_charts.claims_chart(three, title))
+alone = lesson.committed("claims_by_seed", "scenes-study")
+alone = alone.pivot(index="claim", columns="seed", values="measured").add_prefix("seed ")
+doubtful = three.set_index("claim").query("verdict != 'reproduced'")
+doubtful.drop(columns="paper").join(alone).round(1)
 
 # %% [markdown]
 # Read a line in two steps. Its colour says whether the *direction* holds. Its distance from the
@@ -379,7 +409,7 @@ three.join(alone.add_prefix("seed "), "claim").query("verdict != 'reproduced'").
 #
 # The table has the claims that were not reproduced, seed by seed. A large difference can stay
 # inconclusive though all three seeds agree on its sign: they disagree on its *size*, and $t$ is
-# large. A small one can be reproduced though no seed was sure of it, if the three lie close
+# large. A small one can be reproduced though most of its seeds were unsure, if the three lie close
 # together.
 #
 # When a claim fails, ask which of these it is before you blame the paper:
@@ -390,9 +420,9 @@ three.join(alone.add_prefix("seed "), "claim").query("verdict != 'reproduced'").
 # - **Our changes.** Our critics move only the fatigue, which is a cost for repeats, so neither can
 #   teach grammar or order. The claims about the critics are tested on *our* recipe.
 # - **The metric.** CIDEr pays for variety, true or not. Sentence-Concat draws its sentences at
-#   random and so has plenty. Compare its truth with Semi's in Table 1.
+#   random and so has plenty. Compare its truth with Semi's in RTT-GAN's Table 1.
 # - **The teacher.** Semi + Fully can gain only if Semi's paragraphs are worth learning from. See
-#   their truth in Table 1.
+#   their truth in the same table.
 # - **Chance.** Among 25 intervals of 95%, expect about one to miss.
 #
 # So a small reproduction cannot refute a result on 14,575 real paragraphs. It can show which
@@ -435,9 +465,11 @@ paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's shar
 
 # %%
 real = lesson.committed("claims", "tell-me-more")
-lesson.show(claim_charts.claims_chart(real, "The papers' claims (committed run, Tell-me-more, three seeds)"))
+title = "The papers' claims (committed run, Tell-me-more, three seeds)"
+lesson.show(claim_charts.claims_chart(real, title))
 reach = ((real["high"] - real["low"]) / 2).median()
-print(f"The median interval is ±{reach:.1f}. Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are smaller.")
+print(f"The median interval is ±{reach:.1f}.")
+print(f"Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are smaller.")
 
 # %% [markdown]
 # An experiment usually misses an effect that is smaller than its interval's ±. With 100 test
@@ -449,10 +481,12 @@ print(f"The median interval is ±{reach:.1f}. Of the papers' {len(real)} effects
 
 # %%
 real = lesson.committed("claims", "flickr8k")
-lesson.show(claim_charts.claims_chart(real, "The papers' claims (committed run, Flickr8k, three seeds)"))
+title = "The papers' claims (committed run, Flickr8k, three seeds)"
+lesson.show(claim_charts.claims_chart(real, title))
 rows = lesson.committed("toms_table1_intervals", "flickr8k")
 rows = rows[rows["model"].str.endswith("(beam order)")]
-lesson.show(score_rows(rows, ["CIDEr", "Bleu_4", "IC"], "Three sentences a photo (committed run, Flickr8k)"))
+title = "Three sentences a photo (committed run, Flickr8k)"
+lesson.show(score_rows(rows, ["CIDEr", "Bleu_4", "IC"], title))
 
 # %% [markdown]
 # The second chart puts the claims in proportion. Compare the gap between TOMS and NIC with the gap

@@ -38,7 +38,7 @@ from paragen_lite.course.lesson import Lesson, show_source
 from paragen_lite.experiments import rtt_table4 as table4
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
 from paragen_lite.experiments.video_material import VideoMaterial
-from paragen_lite.plots import films
+from paragen_lite.plots import diagrams, films
 from paragen_lite.plots.paragraph_charts import score_rows
 from paragen_lite.plots.pictures import checked, heading
 
@@ -52,6 +52,13 @@ print(*video.texts[:1])
 # Our scenes have come to life. In a **drawn clip**, one thing at a time *enters*, *moves*, *meets*
 # another or *leaves*, slowly or quickly, to the left or to the right. Its paragraph tells the
 # events in their order. As with the scenes, we know the truth, so we can check every sentence.
+
+# %%
+lesson.show(diagrams.video_diagram(), "video_diagram", scenes_only=True)
+
+# %% [markdown]
+# This is the map for the lesson. The orange boxes are lesson 04's generator, and the blue ones lead
+# a video into it: by its frames along the top, and by its motion along the bottom.
 #
 # ## One frame a second
 #
@@ -67,15 +74,15 @@ lesson.show(films.filmstrip(video), "video_filmstrip", scenes_only=True)
 # short, quick dash and a slow walk can lead from the same place to the same place in a second.
 #
 # Each of these frames gets its regions and phrases, as a picture did in lesson 01. All of a video's
-# regions then go into **one list**, and Eq. 5 attends over that list as it did over a picture's. But
-# attention is a weighted sum, and a sum has no order. So a region carries its time, as it carries
-# its box:
+# regions then go into **one list**, and Eq. 5 attends over that list as it did over a picture's.
+# But attention is a weighted sum, and a sum has no order. So a region carries its time, as it
+# carries its box:
 #
-# $$v_j = \operatorname{norm}\big(\operatorname{relu}(W_\text{what}\, x_j + W_\text{where}\, \text{box}_j + W_\text{when}\, \tau_j)\big)$$
+# $$v_j = \operatorname{norm}\big(\operatorname{relu}(W_\text{what}\, \text{feature}_j + W_\text{where}\, \text{box}_j + W_\text{when}\, \tau_j)\big)$$
 #
-# Here $x_j$ is the region's feature, and $\tau_j$ says how far into the video it is, from 0 to 1.
-# That number alone would do for "early" and "late". We add a few sines and cosines of it, as a
-# Transformer does for positions, so that one linear layer can shift any time a little later.
+# Here $\tau_j$ says how far into the video the region is, from 0 to 1. That number alone would do
+# for "early" and "late". We add a few sines and cosines of it, as a Transformer does for positions,
+# so that one linear layer can ask for "a little later than the last event".
 
 # %%
 from paragen_lite.rtt_gan.timed_encoder import describe_times
@@ -89,7 +96,7 @@ show_source(describe_times)
 # A phone films at a rate that changes with the light, so "every 30th frame" is not "every second".
 # Each frame has a timestamp, and stays on the screen until the next one's. Given the rising
 # `stamps`, of which the first is 0, return the index, from 0, of the frame that shows at each of
-# `times`. `torch.searchsorted` helps.
+# `times`. *Hint: `torch.searchsorted` counts the stamps before a time. See its argument `right`.*
 
 # %% tags=["exercise"]
 def frames_shown(stamps: torch.Tensor, times: torch.Tensor) -> torch.Tensor:
@@ -99,8 +106,14 @@ def frames_shown(stamps: torch.Tensor, times: torch.Tensor) -> torch.Tensor:
 
 
 # %% tags=["check"]
-answer = frames_shown(torch.tensor([0.0, 0.125, 0.25, 0.625, 1.5, 1.75]), torch.tensor([0.5, 1.5, 2.5]))
-mistakes = {"That is the frame after: take 1 off.": [3, 5, 6], "A frame shows from its own timestamp on.": [2, 3, 5], "Use right=True, and take 1 off.": [3, 4, 6], "The nearest frame may not be there yet.": [3, 4, 5]}
+stamps = torch.tensor([0.0, 0.125, 0.25, 0.625, 1.5, 1.75])
+answer = frames_shown(stamps, times=torch.tensor([0.5, 1.5, 2.5]))
+mistakes = {
+    "That is the frame after: take 1 off.": [3, 5, 6],
+    "A frame shows from its own timestamp on.": [2, 3, 5],
+    "Use right=True, and take 1 off.": [3, 4, 6],
+    "The nearest frame may not be there yet.": [3, 4, 5],
+}
 expect(answer, [2, 4, 5], "a video that slows down", mistakes)
 
 # %% [markdown]
@@ -111,15 +124,15 @@ expect(answer, [2, 4, 5], "a video that slows down", mistakes)
 #
 # What lies between those frames is the job of a **3D convolutional network**. Its kernels span a
 # few frames as well as a few pixels, so one can respond to an edge that shifts to the right, and
-# another to an edge that shifts twice as far. The paper runs C3D, such a network trained on
-# sports videos, on every 16 frames. We read each video at 16 frames a second, so that is once a second.
+# another to an edge that shifts twice as far. The paper runs C3D, such a network trained on sports
+# videos, on every 16 frames. We read each video at 16 frames a second, so that is once a second.
 #
 # For real videos we take R3D-18, a successor of C3D that comes with torchvision. For drawn clips we
 # train a small one now, on frames of 32 × 32 pixels. To learn quickly, it is given how much each
 # pixel has *changed* since the frame before, and how light it is, in place of its colours.
 #
-# The 3D part is `in_time`, which turns 16 frames into four quarters of a second. `across` then looks
-# to the left and the right, and `where` tells each cell how far across the picture it lies.
+# The 3D part is `in_time`, which turns 16 frames into four quarters of a second. `across` then
+# looks to the left and the right, and `where` tells each cell how far across the picture it lies.
 
 # %%
 from paragen_lite.video.small_c3d import SmallC3d
@@ -136,14 +149,15 @@ show_source(SmallC3d)
 # never is.
 
 # %%
-from paragen_lite.experiments.extractors import clip_motion
+from paragen_lite.experiments.drawn_networks import clip_motion
 
 material = VideoMaterial(lesson.data, profile, motion_weights=motion_weights)
 videos = table4.prepare(material)  # each second's regions, and their motion
 if lesson.data.drawn:
     _, recalls = clip_motion(lesson.settings.motion)
     lesson.show(films.recall_bars(recalls, "The motion network, on drawn clips"), "video_motion")
-print("Motion comes from:", material.motion.settings["network"][:-33] if material.motion else "nowhere, as R3D-18's weights could not be had. The models that need it are left out.")
+if not material.motion:
+    print("R3D-18's weights could not be had, so the models that need motion are left out.")
 
 
 # %% [markdown]
@@ -166,7 +180,8 @@ print("Motion comes from:", material.motion.settings["network"][:-33] if materia
 # ### Exercise 2 · The mean of a padded batch (5 minutes)
 #
 # `motion` has the shape (videos, seconds, width). Videos differ in length, and `there`, of shape
-# (videos, seconds), is False for the padding, which may hold any finite number. Return each video's $\bar m$.
+# (videos, seconds), is False for the padding, which may hold any finite number. Return each video's
+# $\bar m$. *Hint: multiply by `there[..., None]` before you sum.*
 
 # %% tags=["exercise"]
 def pooled_motion(motion: torch.Tensor, there: torch.Tensor) -> torch.Tensor:
@@ -176,11 +191,15 @@ def pooled_motion(motion: torch.Tensor, there: torch.Tensor) -> torch.Tensor:
 
 
 # %% tags=["check"]
-fast_left, slow_right, padding = [-3.0, 3.0], [1.0, 1.0], [5.0, 5.0]  # velocity, and speed
-motion = torch.tensor([[fast_left, slow_right, padding], [slow_right, fast_left, padding], [slow_right, padding, padding]])
-answer = pooled_motion(motion, torch.tensor([[True, True, False], [True, True, False], [True, False, False]]))
-mistakes = {"Leave the padding out.": motion.mean(1), "Divide by each video's own length.": torch.tensor([[-2, 4], [-2, 4], [1, 1]]) / 3}
-expect(answer, [[-1.0, 2.0], [-1.0, 2.0], [1.0, 1.0]], "two events, the same two in the other order, and one", mistakes)
+fast, slow, padding = [-3.0, 3.0], [1.0, 1.0], [5.0, 5.0]  # velocity, and speed
+motion = torch.tensor([[fast, slow, padding], [slow, fast, padding], [slow, padding, padding]])
+there = torch.tensor([[True, True, False], [True, True, False], [True, False, False]])
+mistakes = {
+    "Leave the padding out.": motion.mean(1),
+    "Divide by each video's own length.": torch.tensor([[-2, 4], [-2, 4], [1, 1]]) / 3,
+}
+case = "two events, the same two in the other order, and one"
+expect(pooled_motion(motion, there), [[-1.0, 2.0], [-1.0, 2.0], [1.0, 1.0]], case, mistakes)
 
 # %% [markdown]
 # Look at that check again. The first two videos have the *same* mean. It can say that something was
@@ -250,10 +269,10 @@ lesson.show(films.attention_over_time(weights, test[0]), "video_attention", scen
 
 
 # %% [markdown]
-# Each sentence's weights sum to 100. In a drawn clip, the orange line shows when the sentence's event really
-# takes place, and a made-up event has none. A model that has learned to walk through the video
-# shows a staircase, with each dark cell on its line. The first sentence is about the setting, which
-# any second shows.
+# Each sentence's weights sum to 100. In a drawn clip, the orange line shows when the sentence's
+# event really takes place, and a made-up event has none. A model that has learned to walk through
+# the video shows a staircase, with each dark cell on its line. The first sentence is about the
+# setting, which any second shows.
 #
 # ## Scores
 #
@@ -268,7 +287,8 @@ lesson.show(films.attention_over_time(weights, test[0]), "video_attention", scen
 # ### Exercise 3 · Pairs in order (5 minutes)
 #
 # `told` lists the events in the order of the paragraph, each by its place in the clip. Return the
-# share of *all* pairs, not only of neighbours, that are in the right order.
+# share of *all* pairs, not only of neighbours, that are in the right order. *Hint: two nested
+# loops, or `itertools.combinations`.*
 
 # %% tags=["exercise"]
 def share_in_order(told: list[int]) -> float:
@@ -288,25 +308,28 @@ summary = summary_table(results, table4.DIFFERENCES)
 lesson.save(long_table(results), "rtt_table4")
 lesson.save(summary, "rtt_table4_intervals")
 shown = ["Bleu_4", "METEOR", "CIDEr", "motion_truth", "events_told", "events_in_order"]
-lesson.show(score_rows(summary, shown, f"Paragraphs for video, test split ({lesson.label})", over="videos"), "rtt_table4")
+title = f"Paragraphs for video, test split ({lesson.label})"
+lesson.show(score_rows(summary, shown, title, over="videos"), "rtt_table4")
 verdict_table(summary, shown).reindex(columns=shown).dropna(axis=1, how="all")
 
 # %% [markdown]
-# Each line of the table is a paired difference, with its 95% interval. Go down the first three: what
-# do the other frames add, what does the paper's mean add to them, and what does motion for each
-# second add to that?
+# Each line of the table is a paired difference, with its 95% interval. Go down the first three:
+# what do the other frames add, what does the paper's mean add to them, and what does motion for
+# each second add to that?
 #
 # Even *Middle frame* gets most pairs in order: it tells few true events, and knows that a thing
 # enters before it leaves. Always ask what a score gives to a model that cannot know.
 #
-# We said that a mean loses the order of events. Yet look at the order that *Pooled motion* gets: the
-# regions' time and `context` say what came first, without any motion. What the mean loses
-# is *which motion goes with which event*. To see that, keep only the events that really happened,
-# and ask how often their direction and their speed are right. A guess gets half.
+# We said that a mean loses the order of events. Yet look at the order that *Pooled motion* gets:
+# the regions' time and `context` say what came first, without any motion. What the mean loses is
+# *which motion goes with which event*. To see that, keep only the events that really happened, and
+# ask how often their direction and their speed are right. A guess gets half.
 
 # %%
 if lesson.data.drawn:
-    lesson.show(score_rows(summary, ["direction", "speed"], f"Of the true events that are told ({lesson.label})", over="videos"), "video_motion_facts")
+    title = f"Of the true events that are told ({lesson.label})"
+    figure = score_rows(summary, ["direction", "speed"], title, over="videos")
+    lesson.show(figure, "video_motion_facts")
 
 # %% [markdown]
 # Direction can be read off the frames, and sometimes off one: a thing near the left edge that
@@ -317,13 +340,14 @@ if lesson.data.drawn:
 
 # %%
 study = lesson.committed("rtt_table4", "scenes-study")
-study[study["metric"].isin(["CIDEr", "motion_truth", "events_told"])].pivot_table("value", "model", ["metric", "seed"], sort=False).sort_index(axis=1).round(1)
+study = study[study["metric"].isin(["CIDEr", "motion_truth", "events_told"])]
+study.pivot_table("value", "model", ["metric", "seed"], sort=False).sort_index(axis=1).round(1)
 
 # %% [markdown]
 # Trust a gap between two models if it is large beside the spread within each. Try that on *h-RNN
-# style* against the paper's *Pooled motion*. The paper ranks them one way; do our clips? h-RNN keeps
-# each second's motion, which is just what these clips ask for. It differs from our models in several
-# ways at once, so its gap to them says nothing of the critics alone.
+# style* against the paper's *Pooled motion*. The paper ranks them one way; do our clips? h-RNN
+# keeps each second's motion, which is just what these clips ask for. It differs from our models in
+# several ways at once, so its gap to them says nothing of the critics alone.
 #
 # ## On real videos
 #
@@ -334,9 +358,10 @@ study[study["metric"].isin(["CIDEr", "motion_truth", "events_told"])].pivot_tabl
 paper_numbers("rtt_table4").pivot_table("value", "model", "metric", sort=False)
 
 # %% [markdown]
-# **We have not reproduced this table**, as we have no real videos with paragraphs. Our scores are of
-# drawn clips and a small grammar, and cannot be set beside these. If you have TACoS, ActivityNet
-# Captions or YouCook2, put its annotation files and videos in one folder, and this lesson runs on it:
+# **We have not reproduced this table**, as we have no real videos with paragraphs. Our scores are
+# of drawn clips and a small grammar, and cannot be set beside these. If you have TACoS, ActivityNet
+# Captions or YouCook2, put its annotation files and videos in one folder, and this lesson runs on
+# it:
 #
 # ```
 # paragen-lite run 08 --dataset path/to/folder

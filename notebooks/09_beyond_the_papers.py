@@ -72,28 +72,29 @@ show_source(without_repeated_trigrams)
 # ## The reward: self-critical training
 #
 # So far we trained on the next word, given the true words before it. But a model is judged on whole
-# texts, written from its own words. Why not train on that? Let $r(w)$ be the CIDEr of a text $w$.
+# texts, written from its own words. Why not train on that? Let $r(y)$ be the CIDEr of a text $y$.
 # We want a high *expected* reward when the model draws its words at random:
 #
-# $$J = \sum_w p(w)\, r(w)$$
+# $$J = \sum_y p(y)\, r(y)$$
 #
 # CIDEr has no gradient, and it needs none. Only $p$ depends on the weights, and
 # $\nabla p = p \, \nabla \log p$. So
 #
-# $$\nabla J = \sum_w p(w)\, r(w)\, \nabla \log p(w)$$
+# $$\nabla J = \sum_y p(y)\, r(y)\, \nabla \log p(y)$$
 #
 # which is a mean over drawn texts, and a few draws estimate it. This is **REINFORCE**: draw a text,
-# and take an ordinary training step on it, weighted by its reward. For $-\log p(w)$ is just our
+# and take an ordinary training step on it, weighted by its reward. For $-\log p(y)$ is just our
 # usual loss, the words' summed cross-entropy, with the drawn text as its target.
 #
 # But CIDEr is never negative, so *every* drawn text is pushed up, and the good ones only a little
-# more. The cure is to subtract a **baseline** $b$ from each reward. That leaves the mean as it is,
-# since $\sum_w p(w)\, b\, \nabla \log p(w) = b\, \nabla \sum_w p(w) = b \, \nabla 1 = 0$. Here is a
-# model that has three texts to choose from:
+# more. The cure is to subtract a number $b$ from each reward, the **baseline** (not a rival model
+# here). That leaves the mean as it is, since
+# $\sum_y p(y)\, b\, \nabla \log p(y) = b\, \nabla \sum_y p(y) = b \, \nabla 1 = 0$. Here is a model
+# that has three texts to choose from:
 
 # %%
 p, reward = torch.tensor([0.5, 0.3, 0.2]), torch.tensor([1.0, 1.2, 0.7])
-slopes = torch.eye(3) - p  # row w: the gradient of log p(w) with respect to the three logits
+slopes = torch.eye(3) - p  # row y: the gradient of log p(y) with respect to the three logits
 for name, b in (("no baseline", 0.0), ("the likeliest text's reward", reward[0])):
     estimates = (reward - b)[:, None] * slopes  # one for each text that might be drawn
     mean = p @ estimates
@@ -111,7 +112,8 @@ for name, b in (("no baseline", 0.0), ("the likeliest text's reward", reward[0])
 # ### Exercise 1 · The self-critical loss (5 minutes)
 #
 # For one picture, you have each drawn text's log-probability and reward, and the greedy text's
-# reward. Return the loss to minimise, as a mean over the drawn texts.
+# reward. Return the loss to minimise, as a mean over the drawn texts. *Hint: the usual loss is
+# $-\log p$. Weigh it by the reward less the baseline.*
 
 # %% tags=["exercise"]
 def my_loss(log_p: torch.Tensor, rewards: torch.Tensor, greedy_reward: float) -> torch.Tensor:
@@ -122,7 +124,11 @@ def my_loss(log_p: torch.Tensor, rewards: torch.Tensor, greedy_reward: float) ->
 
 # %% tags=["check"]
 answer = my_loss(torch.tensor([-2.0, -6.0]), torch.tensor([1.5, 0.5]), greedy_reward=0.8)
-mistakes = {"We minimise, so the sign is minus.": 0.2, "Subtract the greedy reward.": 3.0, "Take the mean.": -0.4}
+mistakes = {
+    "We minimise, so the sign is minus.": 0.2,
+    "Subtract the greedy reward.": 3.0,
+    "Take the mean.": -0.4,
+}
 expect(answer, -0.2, "two drawn texts", mistakes)
 
 # %% [markdown]
@@ -131,7 +137,7 @@ expect(answer, -0.2, "two drawn texts", mistakes)
 # the texts into rewards. `dice` are the random numbers that choose each word, and also when to
 # stop, so the model can learn the *length* that CIDEr likes.
 
-# %%
+# %% tags=["reveals-solution"]
 from paragen_lite.experiments.policies import ParagraphPolicy
 from paragen_lite.experiments.self_critical import self_critical_loss
 
@@ -146,7 +152,8 @@ show_source(self_critical_loss, ParagraphPolicy.play)
 # ### Exercise 2 · The probability under a rule (5 minutes)
 #
 # REINFORCE needs the probability with which a word was really drawn. Return the log-probability of
-# `word` when the `blocked` words cannot be chosen.
+# `word` when the `blocked` words cannot be chosen. *Hint: a blocked word has a logit of
+# `-torch.inf`.*
 
 # %% tags=["exercise"]
 def log_p_under_rule(logits: torch.Tensor, blocked: list[int], word: int) -> torch.Tensor:
@@ -233,7 +240,9 @@ lesson.show(gallery(rows), "beyond_examples", scenes_only=True)
 
 # %%
 study = lesson.committed("beyond", "scenes-study")
-study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("value", "model", ["metric", "seed"], sort=False).sort_index(axis=1).round(1).astype(object).fillna("")
+study = study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])]
+by_seed = study.pivot_table("value", "model", ["metric", "seed"], sort=False)
+by_seed.sort_index(axis=1).round(1).astype(object).fillna("")
 
 # %% [markdown]
 # Trust a change if it has the same sign in every seed's column, and is large beside their spread.
@@ -250,8 +259,17 @@ study[study["metric"].isin(["CIDEr", "CIDEr_first", "truth"])].pivot_table("valu
 # A paragraph then needs regions, and its parts stand in for them: the whole text for the whole
 # picture, and its sentences and noun phrases for the boxes. The `library` holds the corpus or, if
 # there is none, the training paragraphs without their pictures. We call this setting **Text
-# only**, and train it now. But is it really one space? The left panel shows the encoder's own
-# vectors, and the right one a cure, `bridge`, which we explain below.
+# only**.
+
+# %%
+from paragen_lite.plots.diagrams import text_only_diagram
+
+lesson.show(text_only_diagram(), "text_only_diagram", scenes_only=True)
+
+# %% [markdown]
+# Training takes the upper road, and use the lower. Why the blue box, if it is all one space? We
+# train the model now, and look. The left panel shows the encoder's own vectors, and the right one
+# the same after the bridge.
 
 # %%
 from paragen_lite.experiments import text_only_table
@@ -265,26 +283,28 @@ bridged = [library.bridge(vectors[:, None])[:, 0] for vectors in (texts, picture
 spaces = {"from the encoder": (texts, pictures), "as means of the anchors": bridged}
 lesson.show(two_clouds(spaces, f"Paragraphs and pictures ({lesson.label})"), "beyond_gap")
 
+
 # %% [markdown]
 # Each dot is a paragraph or a picture, scaled to length 1 and seen along the two directions in
 # which the dots differ most. On the left, the kinds keep apart. This is the **modality gap**. The
 # encoder was only asked to rank a picture's own text above the others, and never to put the two in
 # one spot. A generator that knows only the texts' cloud would be lost in the pictures'.
 #
-# But ranking is all we need. Keep some training texts $t_i$ as **anchors**: paragraphs for the whole
-# picture, and sentences for the other regions. The **bridge** replaces any embedding $x$, of a text
-# in training or of a picture in use, by their weighted mean (DeCap; Li et al., 2023):
+# But ranking is all we need. Keep some training texts $u_j$ as **anchors**: paragraphs for the
+# whole picture, and sentences for the other regions. The **bridge** replaces any embedding $x$, of
+# a text in training or of a picture in use, by their weighted mean (DeCap; Li et al., 2023):
 #
-# $$\hat x = \sum_i w_i\, t_i, \qquad w_i = \mathrm{softmax}_i(s \cdot x^\top t_i)$$
+# $$\hat x = \sum_j a_j\, u_j \qquad a_j = \text{softmax}_j(\gamma\, x^\top u_j)$$
 #
 # Whatever $x$ was, $\hat x$ is made of texts, and the generator reads nothing else. See how far the
-# clouds overlap in the right-hand panel. A large *sharpness* $s$ gives a single anchor, errors and
-# all. A small one gives the mean of all, which says nothing. In between, what the near anchors agree
-# on stays, and the rest cancels.
+# clouds overlap in the right-hand panel. A large *sharpness* $\gamma$ gives a single anchor, errors
+# and all. A small one gives the mean of all, which says nothing. In between, what the near anchors
+# agree on stays, and the rest cancels.
 #
 # ### Exercise 3 · Crossing the gap (5 minutes)
 #
-# Return $\hat x$ for one embedding. `anchors` has a row for each text. Normalise nothing.
+# Return $\hat x$ for one embedding. `anchors` has a row for each text. Normalise nothing. *Hint:
+# two matrix products, with a softmax between them.*
 
 # %% tags=["exercise"]
 def my_mean(x: torch.Tensor, anchors: torch.Tensor, sharpness: float) -> torch.Tensor:
@@ -294,8 +314,12 @@ def my_mean(x: torch.Tensor, anchors: torch.Tensor, sharpness: float) -> torch.T
 
 
 # %% tags=["check"]
-answer = my_mean(torch.tensor([0.2, 0.1, 5.0]), torch.tensor([[1.0, 0, 0], [0, 1.0, 0]]), sharpness=10)
-mistakes = {"Multiply by the sharpness before the softmax.": [0.525, 0.475, 0], "The weights must sum to 1.": [2.0, 1.0, 0]}
+two_texts = torch.tensor([[1.0, 0, 0], [0, 1.0, 0]])
+answer = my_mean(torch.tensor([0.2, 0.1, 5.0]), two_texts, sharpness=10)
+mistakes = {
+    "Multiply by the sharpness before the softmax.": [0.525, 0.475, 0],
+    "The weights must sum to 1.": [2.0, 1.0, 0],
+}
 expect(answer, [0.731, 0.269, 0], "a picture that lies far from both texts", mistakes)
 
 # %% [markdown]
@@ -310,17 +334,18 @@ from paragen_lite.rtt_gan.bridge import mean_of_anchors
 show_source(mean_of_anchors, StandIns.rows)
 
 # %% [markdown]
-# `rows` picks a paragraph's stand-ins, anew for each epoch, and it too makes the task harder on
-# purpose. A photo's regions miss much of what a person tells, and show much that is not told. So a
-# model that is meant for photos gets only some of the paragraph's `own` parts, and then `others`, of
-# similar paragraphs. Each embedding also gets noise (CapDec; Nukrai et al., 2022). Without all that,
-# the generator would learn to trust every hint. A text has no boxes, so its regions have none. The
-# rest is lesson 05's Fully, with the same critics.
+# `rows` picks a paragraph's stand-ins, in several random `view`s, and it too makes the task harder
+# on purpose. A photo's regions miss much of what a person tells, and show much that is not told. So
+# a model that is meant for photos gets only some of the paragraph's `own` parts, and then `others`,
+# of similar paragraphs. Each embedding also gets noise (CapDec; Nukrai et al., 2022). Without all
+# that, the generator would learn to trust every hint. A text has no boxes, so its regions have
+# none. The rest is lesson 05's Fully, with the same critics.
 #
-# We compare three uses of the same paragraphs. **Nearest paragraph** looks up the one that is most
-# like the picture. **Semi**, with and without blocking, needs captioned pictures as well. **Text
-# only** needs none. We score on the test split or, if the corpus has a few photos of its own, on
-# those; the metrics' names then end in `_pairs`.
+# We compare three uses of the same paragraphs. **Nearest paragraph** looks up the one whose own
+# embedding is most like the picture's (lesson 04's look-up compared pictures with pictures).
+# **Semi**, with and without blocking, needs captioned pictures as well. **Text only** needs none.
+# We score on the test split or, if the corpus has a few photos of its own, on those; the metrics'
+# names then end in `_pairs`.
 
 # %%
 by_text = text_only_table.write_unpaired(unpaired, material)
@@ -328,8 +353,9 @@ unpaired_results = text_only_table.unpaired_table(by_text, material)
 compared = summary_table(unpaired_results, text_only_table.DIFFERENCES)
 lesson.save(pd.concat([long_table(results), long_table(unpaired_results)]), "beyond")
 lesson.save(pd.concat([summary, compared]), "beyond_intervals")
-whole = ["CIDEr", "METEOR", "truth", "words", "CIDEr_pairs", "METEOR_pairs", "IC_pairs", "words_pairs"]
-lesson.show(score_rows(compared, whole, f"Paragraphs without pictures ({lesson.label})"), "beyond_text_only")
+whole = "CIDEr METEOR truth words CIDEr_pairs METEOR_pairs IC_pairs words_pairs".split()
+title = f"Paragraphs without pictures ({lesson.label})"
+lesson.show(score_rows(compared, whole, title), "beyond_text_only")
 verdict_table(compared, whole)
 
 # %% [markdown]
@@ -337,10 +363,13 @@ verdict_table(compared, whole)
 # get for its captioned pictures, in CIDEr and in truth? Then read what they write:
 
 # %%
-rows = [
-    (example.picture(), [line for name in ("Nearest paragraph", "Text only") for line in (heading(name), checked(by_text[name, 0][number], example))])
-    for number, example in enumerate(text_only_table.scored_pictures(material)[1][:2])
-]
+_, scored = text_only_table.scored_pictures(material)
+rows = []
+for number, example in enumerate(scored[:2]):
+    lines = []
+    for name in ("Nearest paragraph", "Text only"):
+        lines += [heading(name), checked(by_text[name, 0][number], example)]
+    rows.append((example.picture(), lines))
 lesson.show(gallery(rows), "beyond_text_only_examples", scenes_only=True)
 
 # %% [markdown]
@@ -357,7 +386,8 @@ lesson.show(gallery(rows), "beyond_text_only_examples", scenes_only=True)
 
 # %%
 real = lesson.committed("beyond_intervals", "tell-me-more")
-lesson.show(score_rows(real[real["model"].str.startswith("Fully")], shown, "100 test photos of Tell-me-more (committed run)"))
+real = real[real["model"].str.startswith("Fully")]
+lesson.show(score_rows(real, shown, "100 test photos of Tell-me-more (committed run)"))
 
 # %% [markdown]
 # Look at how much this model repeats without the rule: here blocking has something to mend. The
@@ -366,21 +396,24 @@ lesson.show(score_rows(real[real["model"].str.startswith("Fully")], shown, "100 
 
 # %%
 real = lesson.committed("beyond_intervals", "flickr8k")
-lesson.show(score_rows(real[~real["metric"].str.endswith("_pairs")], shown, "Five sentences for 1,000 test photos of Flickr8k (committed run)"))
+title = "Five sentences for 1,000 test photos of Flickr8k (committed run)"
+lesson.show(score_rows(real[~real["metric"].str.endswith("_pairs")], shown, title))
 
 # %% [markdown]
-# Compare what the rule adds to each model's IC with that model's repetition. ATT-FCN, lesson 07's
-# baseline without topics, repeats the most and gains the most. With the rule, the three cover about
-# the same.
+# Even here, the reward adds about a point of CIDEr. Compare what the rule adds to each model's IC
+# with that model's repetition. ATT-FCN, lesson 07's rival without topics, repeats the most and
+# gains the most. With the rule, the three cover about the same.
 #
 # Now the paragraphs without pictures: here, some 4,800 of the Stanford data set. We have photos for
 # 56 others, which are everyday ones, and not Flickr8k's dogs and children. Beside the three
 # uses of the paragraphs stands TOMS, which learned from Flickr8k's captions alone.
 
 # %%
-semi = lesson.committed("rtt_semi_pairs_intervals", "flickr8k").query("model in ['Semi', 'Semi, blocking']")
+semi = lesson.committed("rtt_semi_pairs_intervals", "flickr8k")
+semi = semi[semi["model"].isin(["Semi", "Semi, blocking"])]
 real = pd.concat([semi, lesson.committed("beyond_intervals", "pretrained")])
-lesson.show(score_rows(real, ["CIDEr", "METEOR", "IC", "words"], "56 photos of the Stanford data set (committed runs, one seed)"))
+title = "56 photos of the Stanford data set (committed runs, one seed)"
+lesson.show(score_rows(real, ["CIDEr", "METEOR", "IC", "words"], title))
 
 # %% [markdown]
 # So few photos give wide intervals, and no comparison with the published figures at the top.
