@@ -5,13 +5,13 @@ TELL_ME_MORE ?= data/tell-me-more
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: course study flickr8k flickr8k-rtt flickr8k-study flickr8k-beyond tell-me-more tell-me-more-study bench test types pytest lab sync
+.PHONY: course study flickr8k flickr8k-rtt flickr8k-study flickr8k-beyond tell-me-more tell-me-more-study pretrained bench book test types pytest lab sync
 
 course: $(READY)  ## the lessons on drawn scenes: notebooks/ and figures/scenes/
 	$(BIN)/paragen-lite run
 
 study: $(READY)  ## every table with three seeds: figures/scenes-study/
-	$(BIN)/paragen-lite run 07 09 --seeds 3
+	$(BIN)/paragen-lite run 07 08 09 --seeds 3
 
 flickr8k: $(READY)  ## the lessons on real photos: figures/flickr8k/
 	$(BIN)/paragen-lite run 00 01 02 03 --dataset "$(FLICKR8K)"
@@ -22,7 +22,7 @@ flickr8k-rtt: $(READY)  ## RTT-GAN's Semi setting on real photos: figures/flickr
 flickr8k-study: $(READY)  ## after the two above: the tables and claims, with three seeds
 	$(BIN)/paragen-lite run 07 --dataset "$(FLICKR8K)" --corpus "$(STANFORD)"
 
-flickr8k-beyond: $(READY)  ## blocking and self-critical training: figures/flickr8k/beyond*
+flickr8k-beyond: $(READY)  ## lesson 09 on real photos: figures/flickr8k/beyond*
 	$(BIN)/paragen-lite run 09 --dataset "$(FLICKR8K)" --corpus "$(STANFORD)"
 
 tell-me-more: $(READY)  ## RTT-GAN on real paragraphs: figures/tell-me-more/
@@ -33,8 +33,22 @@ tell-me-more-study: $(READY)  ## after the one above: the tables and claims, wit
 	$(BIN)/paragen-lite run 07 09 --dataset "$(TELL_ME_MORE)" \
 		--corpus "$(TELL_ME_MORE)/unpaired.txt" --captions "$(FLICKR8K)"
 
+pretrained: $(READY)  ## the models that ship, and their scores: figures/pretrained/
+	$(BIN)/paragen-lite train toms --dataset "$(FLICKR8K)" --out runs/pretrained/toms
+	$(BIN)/paragen-lite train rtt-gan --dataset "$(FLICKR8K)" --out runs/pretrained/rtt-gan \
+		--setting text-only --corpus "$(STANFORD)"
+	cp -R runs/pretrained/. paragen_lite/pretrained/
+	$(BIN)/python benchmarks/pretrained.py "$(STANFORD)"
+
 bench: $(READY)  ## the tuned path against the papers' recipe: figures/speed.csv
 	$(BIN)/paragen-lite bench --csv figures/speed.csv
+
+book: .venv/book  ## the executed lessons and the manual as a site: build/book/index.html
+	rm -rf build && mkdir -p build/source/paragen_lite/pretrained
+	cp -R docs figures notebooks LICENSE build/source
+	cp paragen_lite/pretrained/README.md build/source/paragen_lite/pretrained
+	cat README.md book/contents.md > build/source/index.md
+	$(BIN)/sphinx-build -q --fail-on-warning -c book -d build/doctrees build/source build/book
 
 test: $(READY)
 	$(BIN)/ruff check .
@@ -56,4 +70,8 @@ sync: $(READY)  ## after editing a lesson outside JupyterLab; keeps the outputs
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv/book: $(READY)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[book]"
 	touch $@

@@ -51,8 +51,9 @@ class Trace:
 def attention_figure(trace: Trace) -> Figure:
     axes = panels([trace.picture] * len(trace.sentences))
     figure = plt.gcf()
-    figure.set_figheight(figure.get_figheight() + 1.1)
-    width = int(12 * figure.get_figwidth() / len(axes))
+    rows, columns = axes[0].get_gridspec().get_geometry()
+    figure.set_figheight(figure.get_figheight() + 1.1 * rows)
+    width = int(12 * figure.get_figwidth() / columns)
     for number, (ax, sentence) in enumerate(zip(axes, trace.sentences, strict=True)):
         weights, best = trace.by_region[number].topk(min(_REGIONS_SHOWN, len(trace.boxes)))
         best = best[: 1 + int((weights[1:] >= _LEAST_WEIGHT).sum())]

@@ -1,5 +1,6 @@
 """Pictures with words beside them, or boxes on them."""
 
+import math
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
@@ -22,6 +23,7 @@ Line = str | Sequence[tuple[str, str]]  # plain text, or runs of (text, colour)
 _FONT = FontProperties(family="DejaVu Sans", size=9.5)
 _FALSE = "#c8321e"
 _PICTURE, _TEXT_WIDTH, _LINE = 135, 520, 13.5  # in points
+_IN_A_ROW = 6
 
 
 def heading(text: str) -> Line:
@@ -72,14 +74,15 @@ def _wrap(lines: Sequence[Line]) -> list[tuple[float, float, str, str]]:
 
 def panels(pictures: Sequence[Image.Image], titles: Sequence[str] = ()) -> list[Axes]:
     """Pictures side by side, to be drawn on in shares of their width and height."""
-    size = min(3.3, 11 / len(pictures))
-    _, (axes,) = plt.subplots(
-        1, len(pictures), figsize=(size * len(pictures), size + 0.5), squeeze=False
-    )
+    rows = math.ceil(len(pictures) / _IN_A_ROW)
+    columns = math.ceil(len(pictures) / rows)
+    size = min(3.3, 11 / columns)
+    figure = plt.figure(figsize=(size * columns, (size + 0.5) * rows))
+    axes = [figure.add_subplot(rows, columns, number + 1) for number in range(len(pictures))]
     for number, (ax, picture) in enumerate(zip(axes, pictures, strict=True)):
         _show(ax, picture)
         ax.set_title(titles[number] if titles else "")
-    return list(axes)
+    return axes
 
 
 def _show(ax: Axes, picture: Image.Image) -> None:

@@ -1,0 +1,40 @@
+name: test
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  schedule:
+    - cron: "0 4 * * 1"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+env:
+  PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu  # spares 5 GB of CUDA
+
+jobs:
+  make:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    strategy:
+      fail-fast: false
+      matrix:
+        # The whole course once a week, or when asked for.
+        goals: ${{ fromJSON((github.event_name == 'push' || github.event_name == 'pull_request') && '["test", "book"]' || '["test", "course book"]') }}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-java@v4
+        with:
+          distribution: temurin
+          java-version: "17"
+      - run: make ${{ matrix.goals }}
+      - if: contains(matrix.goals, 'book')
+        uses: actions/upload-artifact@v4
+        with:
+          name: book
+          path: build/book
