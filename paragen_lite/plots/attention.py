@@ -49,14 +49,15 @@ class Trace:
 
 
 def attention_figure(trace: Trace) -> Figure:
-    axes = panels([trace.picture] * len(trace.sentences))
+    axes = panels([trace.picture] * len(trace.sentences), in_a_row=6)
     figure = plt.gcf()
     rows, columns = axes[0].get_gridspec().get_geometry()
-    figure.set_figheight(figure.get_figheight() + 1.1 * rows)
+    figure.set_figheight(figure.get_figheight() + 0.6 + 0.5 * rows)
     width = int(12 * figure.get_figwidth() / columns)
     for number, (ax, sentence) in enumerate(zip(axes, trace.sentences, strict=True)):
         weights, best = trace.by_region[number].topk(min(_REGIONS_SHOWN, len(trace.boxes)))
-        best = best[: 1 + int((weights[1:] >= _LEAST_WEIGHT).sum())]
+        if best[0] != 0:  # the whole picture alone would show nothing
+            best = best[: 1 + int((weights[1:] >= _LEAST_WEIGHT).sum())]
         draw_boxes(ax, trace.boxes[best], [f"{weight:.0%}" for weight in weights[: len(best)]])
         ax.set_title(textwrap.fill(sentence, width), size=9)
         peaks = trace.by_word[number].amax(0)

@@ -23,7 +23,6 @@ Line = str | Sequence[tuple[str, str]]  # plain text, or runs of (text, colour)
 _FONT = FontProperties(family="DejaVu Sans", size=9.5)
 _FALSE = "#c8321e"
 _PICTURE, _TEXT_WIDTH, _LINE = 135, 520, 13.5  # in points
-_IN_A_ROW = 6
 
 
 def heading(text: str) -> Line:
@@ -72,12 +71,15 @@ def _wrap(lines: Sequence[Line]) -> list[tuple[float, float, str, str]]:
     return placed
 
 
-def panels(pictures: Sequence[Image.Image], titles: Sequence[str] = ()) -> list[Axes]:
+def panels(
+    pictures: Sequence[Image.Image], titles: Sequence[str] = (), in_a_row: int = 8
+) -> list[Axes]:
     """Pictures side by side, to be drawn on in shares of their width and height."""
-    rows = math.ceil(len(pictures) / _IN_A_ROW)
+    rows = math.ceil(len(pictures) / in_a_row)
     columns = math.ceil(len(pictures) / rows)
     size = min(3.3, 11 / columns)
-    figure = plt.figure(figsize=(size * columns, (size + 0.5) * rows))
+    height = size * min(max(picture.height / picture.width for picture in pictures), 1)
+    figure = plt.figure(figsize=(size * columns, (height + 0.5) * rows))
     axes = [figure.add_subplot(rows, columns, number + 1) for number in range(len(pictures))]
     for number, (ax, picture) in enumerate(zip(axes, pictures, strict=True)):
         _show(ax, picture)

@@ -1,0 +1,68 @@
+import json
+import shutil
+
+import pytest
+from PIL import Image
+
+import paragen_lite
+from paragen_lite import UserError
+from paragen_lite.course.samples import sample_files
+from paragen_lite.data.text import split_sentences, split_words
+from paragen_lite.experiments.loading import PRETRAINED
+from paragen_lite.regions.photos import PhotoExtractor
+
+
+@pytest.fixture(scope="module")
+def samples():
+    try:
+        PhotoExtractor()([Image.new("RGB", (8, 8))])
+    except UserError as error:
+        pytest.skip(str(error))
+    return sample_files()
+
+
+def test_they_fit_the_extractor_and_forty_megabytes():
+    for name in PRETRAINED:
+        about = paragen_lite.load_captioner(name).about
+        assert (about["model"], about["extractor"]) == (name, PhotoExtractor().settings)
+    assert sum(file.stat().st_size for file in PRETRAINED["toms"].parent.rglob("*")) < 40e6
+
+
+def test_they_hold_no_sentence_and_no_path():
+    def texts(value):
+        if isinstance(value, dict):
+            value = list(value.values())
+        if isinstance(value, list):
+            return [text for part in value for text in texts(part)]
+        return [value] if isinstance(value, str) else []
+
+    for folder in PRETRAINED.values():
+        held = texts(json.loads((folder / "checkpoint.json").read_text()))
+        assert max(len(text.split()) for text in held) <= 4
+        assert not any(text.startswith("/") for text in held)
+
+
+def test_the_default_model_tells_everyday_photos_apart(samples):
+    astronaut, coffee, cat = (result["caption"] for result in paragen_lite.describe(samples))
+    assert "cat" in split_words(cat) and "cat" not in split_words(astronaut + coffee)
+    assert {"cup", "coffee", "mug"} & set(split_words(coffee))
+    assert {"woman", "man", "person"} & set(split_words(astronaut))
+    for sentences in map(split_sentences, (astronaut, coffee, cat)):
+        assert len(set(sentences)) == len(sentences) >= 4
+
+
+def test_a_first_sentence_a_figure_and_topics_need_no_model_to_be_named(samples, tmp_path):
+    first, figure = "A cat looks at us.", tmp_path / "attention.png"
+    (result,) = paragen_lite.describe(samples[2], first_sentence=first, figure=figure)
+    assert result["caption"].startswith(f"{first} ") and Image.open(figure).width > 600
+    (result,) = paragen_lite.describe(samples[0], topics=[3, 12])
+    assert len(split_sentences(result["caption"])) == 2
+
+
+def test_a_folder_of_the_same_name_wins_and_says_so(tmp_path, monkeypatch, caplog):
+    shutil.copytree(PRETRAINED["rtt-gan"], tmp_path / "toms")
+    monkeypatch.chdir(tmp_path)
+    assert paragen_lite.load_captioner("toms").about["model"] == "rtt-gan"
+    assert "your own folder" in caplog.text
+    with pytest.raises(UserError, match="rttgan holds no checkpoint.json.*rtt-gan or toms"):
+        paragen_lite.load_captioner("rttgan")
