@@ -371,16 +371,16 @@ lesson.show(attention_figure(traces[-1]))
 
 # %% [markdown]
 # Each panel is one sentence. It shows the box with the largest $a_j$, and the runner-up if that has
-# 10% or more or the first is the whole picture. Their phrases are below, and a word is bold if
-# language attention gave it a quarter of its weight at some step. Watch the box move on from
-# sentence to sentence. It learned that order from the training paragraphs.
+# 5% or more. Their phrases are below, and a word is bold if language attention gave it a quarter of
+# its weight at some step. Watch the box move on from sentence to sentence. It learned that order
+# from the training paragraphs.
 #
-# Now one sentence from close by, the second of the first picture. Each row is Eq. 6 at the moment
+# Now one sentence from close by, the last of the first picture. Each row is Eq. 6 at the moment
 # when that row's word was chosen.
 
 # %%
-second = min(1, len(traces[0].sentences) - 1)
-lesson.show(word_attention(traces[0], second), "rtt_language_attention", scenes_only=True)
+last = len(traces[0].sentences) - 1
+lesson.show(word_attention(traces[0], last), "rtt_language_attention", scenes_only=True)
 
 # %% [markdown]
 # Look at the rows for a size, a colour or a noun: a dark cell under the same word, or a synonym, is

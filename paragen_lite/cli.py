@@ -1,5 +1,7 @@
 """The command line. Each command is a thin call into the public interface."""
 
+import atexit
+import gc
 import json
 import logging
 import os
@@ -290,6 +292,7 @@ def _print_skipped(skipped: Sequence[Skipped]) -> None:
 
 def main() -> None:
     logging.basicConfig(format="%(message)s", level="WARNING" if _speaks() else "ERROR")
+    atexit.register(gc.freeze)  # or Python spends a second on sweeping PyTorch's objects
     try:
         app()
     except (UserError, OSError) as error:  # OSError: a full disk, or a folder that is not ours

@@ -21,7 +21,7 @@ from paragen_lite.rtt_gan.inference import trace_attention
 from paragen_lite.rtt_gan.writer import ParagraphWriter
 
 _REGIONS_SHOWN, _SLOTS_SHOWN = 2, 14
-_LEAST_WEIGHT = 0.1  # a second box below this is not drawn
+_LEAST_WEIGHT = 0.05  # a second box below this is not drawn
 _MARKED_WEIGHT = 0.25
 
 
@@ -56,8 +56,7 @@ def attention_figure(trace: Trace) -> Figure:
     width = int(12 * figure.get_figwidth() / columns)
     for number, (ax, sentence) in enumerate(zip(axes, trace.sentences, strict=True)):
         weights, best = trace.by_region[number].topk(min(_REGIONS_SHOWN, len(trace.boxes)))
-        if best[0] != 0:  # the whole picture alone would show nothing
-            best = best[: 1 + int((weights[1:] >= _LEAST_WEIGHT).sum())]
+        best = best[: 1 + int((weights[1:] >= _LEAST_WEIGHT).sum())]
         draw_boxes(ax, trace.boxes[best], [f"{weight:.0%}" for weight in weights[: len(best)]])
         ax.set_title(textwrap.fill(sentence, width), size=9)
         peaks = trace.by_word[number].amax(0)
