@@ -22,7 +22,7 @@
 # TOMS needs one vector for the whole picture. RTT-GAN needs up to 50 **regions**, each a *box*, a
 # *feature* vector for what is in it, and a short *phrase*. We make them in those three steps, once,
 # and keep them on disk. This builds on the data sets of lesson 00. Reading takes about 35 minutes.
-# Running takes under two on scenes, and the first time on Flickr8k over an hour.
+# Running takes about two on scenes, and the first time on Flickr8k over an hour.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set, such as Flickr8k's folder

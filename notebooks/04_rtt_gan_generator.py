@@ -23,7 +23,7 @@
 # own last sentence, turns to a region, and writes the next. Here we build its generator part by
 # part, and measure what each part buys. The "GAN" half, two networks that judge the text, is lesson
 # 05. This builds on the regions of lesson 01, and on teacher forcing and beam search from lesson
-# 03. Reading takes about an hour. Running takes about three minutes on scenes.
+# 03. Reading takes about an hour. Running takes 3 to 5 minutes on scenes.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set of paragraphs or captions

@@ -21,8 +21,8 @@
 # An **ablation** takes one part out of a model, trains it again, and asks what was lost. The two
 # papers rest on six tables of such comparisons. We rebuild them all, turn what the authors conclude
 # into claims that can fail, and let an interval give each its verdict. This builds on the models of
-# lessons 03 to 05, and the bootstrap of lesson 00. Reading takes about an hour. Running takes two
-# minutes on scenes after `make course`, which trains its models on the side, and ten if you ran
+# lessons 03 to 05, and the bootstrap of lesson 00. Reading takes about an hour. Running takes 2 to 7
+# minutes on scenes after `make course`, which trains its models on the side, and longer if you ran
 # only those lessons.
 
 # %% tags=["parameters"]

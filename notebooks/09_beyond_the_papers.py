@@ -23,7 +23,7 @@
 # train on the score itself. We add both to our models, alone and together, and ask what the score
 # does not show. Then we train RTT-GAN without a single picture, which is how the model behind
 # `paragen-lite describe` was made. This appendix builds on lessons 03 to 05. Reading takes 45
-# minutes, and running about two on scenes, after those lessons.
+# minutes, and running 2 to 6 on scenes, after those lessons.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set of captions, paragraphs or both
@@ -434,7 +434,7 @@ except UserError as error:
 
 # %% [markdown]
 # Check each sentence against its photo. The model knows what *kind* of scene it sees, and fills in
-# what is usually said of that kind, true or not.
+# what is usually said of that kind, true or not. That includes its texts' bias: see what it calls the woman.
 #
 # ## What today's models do differently
 #

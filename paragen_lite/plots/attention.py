@@ -51,7 +51,9 @@ class Trace:
 def attention_figure(trace: Trace) -> Figure:
     axes = panels([trace.picture] * len(trace.sentences), in_a_row=6)
     figure = plt.gcf()
-    rows, columns = axes[0].get_gridspec().get_geometry()
+    grid = axes[0].get_gridspec()
+    assert grid
+    rows, columns = grid.get_geometry()
     figure.set_figheight(figure.get_figheight() + 0.6 + 0.5 * rows)
     width = int(12 * figure.get_figwidth() / columns)
     for number, (ax, sentence) in enumerate(zip(axes, trace.sentences, strict=True)):
