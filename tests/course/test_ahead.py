@@ -19,8 +19,9 @@ def test_it_trains_what_the_lesson_would_to_the_same_weights(empty_cache, tmp_pa
     monkeypatch.setenv("PARAGEN_LITE_CACHE", str(tmp_path / "other"))
     monkeypatch.setattr("paragen_lite.experiments.runs.cpu_count", lambda: 1)
     train_beyond(Material(load_for_profile("scenes", "smoke"), "smoke"), [0])
-    assert len(weights(empty_cache)) == 6
-    assert weights(empty_cache) == weights(tmp_path / "other")
+    ahead, own = weights(empty_cache), weights(tmp_path / "other")
+    assert (len(ahead), len(own)) == (10, 6)  # ahead, also two stages each of Semi and Text only
+    assert own.items() <= ahead.items()
 
 
 def test_only_the_lessons_beside_it_are_told_to_share_the_cores(empty_cache, monkeypatch):

@@ -46,7 +46,7 @@ def test_every_lesson_runs_at_the_smoke_profile_with_blank_exercises_and_no_netw
     assert done.returncode == 0, done.stderr[-2000:]
     out = tmp_path / "runs/scenes-smoke"
     assert done.stdout.split() == [str(out / f"{lesson.stem}.ipynb") for lesson in LESSONS]
-    assert not (tmp_path / "figures/scenes").exists()
+    assert not list(tmp_path.glob("figures/*/*.png"))
     marks = "".join(path.read_text(encoding="utf-8") for path in out.glob("*.ipynb"))
     assert marks.count("✗ Exercise") >= 24 and "✓ Exercise" not in marks
     assert "We go on without this figure" in json.dumps(
