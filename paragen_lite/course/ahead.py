@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from unittest.mock import patch
 
 import torch
-from joblib.externals.loky import ProcessPoolExecutor
 
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.experiments.beyond import train_beyond, write_beyond
@@ -22,6 +21,7 @@ from paragen_lite.experiments.rtt_table4 import train_table4
 from paragen_lite.experiments.study import Study
 from paragen_lite.experiments.text_only_table import train_unpaired, write_unpaired
 from paragen_lite.experiments.video_material import VideoMaterial
+from paragen_lite.experiments.workers import worker_pool
 
 # A thread that spins while its partner waits for a busy core makes decoding 30 times as slow.
 _SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}
@@ -51,12 +51,8 @@ def training_ahead(
 ) -> Iterator[Future[None]]:
     """On scenes, until the block ends. A failure is left for the lesson to meet and report."""
     one_quiet_process = {"LOKY_MAX_CPU_COUNT": "1", "TQDM_DISABLE": "1"}
-    pool = ProcessPoolExecutor(1, timeout=10, env=one_quiet_process)
-    try:
-        with patch.dict(os.environ, _SHARING_CORES):
-            yield pool.submit(_train, lessons, profile, seeds, inputs)
-    finally:
-        pool.shutdown(kill_workers=True)
+    with worker_pool(1, 10, one_quiet_process) as pool, patch.dict(os.environ, _SHARING_CORES):
+        yield pool.submit(_train, lessons, profile, seeds, inputs)
 
 
 def _train(lessons: Sequence[str], profile: str, seeds: int, inputs: Mapping[str, str]) -> None:
