@@ -75,7 +75,8 @@ def train(out, cache, steps_left=-1):
         Learner.step = step
 
 
-team, here, saves = choose_hardware(together=True), Path.cwd(), []
+# float32 by name: where the processor has bfloat16, "auto" would round the team's sums alone.
+team, here, saves = choose_hardware(precision="float32", together=True), Path.cwd(), []
 DATA = load_for_profile("scenes", "smoke")
 MATERIAL = Material(DATA, "smoke")
 assert MATERIAL.regions  # the scene encoder is trained now, and not among the recorded steps
