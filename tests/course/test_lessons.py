@@ -42,7 +42,9 @@ def test_saving_in_jupyterlab_writes_the_edit_and_nothing_else_to_the_source(les
 def test_every_lesson_runs_at_the_smoke_profile_with_blank_exercises_and_no_network(cli, tmp_path):
     """test_exercises.py runs the few cells in which the full edition differs."""
     assert cli("init", ".", "--student").returncode == 0
-    done = cli("run", "--profile", "smoke", HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path / "no-models"))
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "no-models")}
+    # Workers would take longer to start than these models to train. Other tests cover them.
+    done = cli("run", "--profile", "smoke", LOKY_MAX_CPU_COUNT="1", **offline)
     assert done.returncode == 0, done.stderr[-2000:]
     out = tmp_path / "runs/scenes-smoke"
     assert done.stdout.split() == [str(out / f"{lesson.stem}.ipynb") for lesson in LESSONS]
