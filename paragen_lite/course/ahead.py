@@ -6,43 +6,16 @@ processes from doing a run twice, and a run gives the same weights whichever of 
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
 from unittest.mock import patch
 
-import torch
-
-from paragen_lite.data.drawn import SCENES
-from paragen_lite.experiments.beyond import train_beyond, write_beyond
-from paragen_lite.experiments.profiles import clips_for_profile, load_for_profile
-from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_table4 import train_table4
-from paragen_lite.experiments.study import Study
-from paragen_lite.experiments.text_only_table import train_unpaired, write_unpaired
-from paragen_lite.experiments.video_material import VideoMaterial
 from paragen_lite.experiments.workers import worker_pool
 
+TRAINED_AHEAD = ("07", "08", "09")
 # A thread that spins while its partner waits for a busy core makes decoding 30 times as slow.
 _SHARING_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}
-
-
-def _beyond(material: Material, seeds: Sequence[int]) -> None:
-    models = train_beyond(material, seeds)
-    torch.set_num_threads(1)
-    write_beyond(*models, material, material.split("test"))
-    write_unpaired(train_unpaired(material, seeds), material)
-
-
-def _videos(material: Material, seeds: Sequence[int]) -> None:
-    train_table4(VideoMaterial(clips_for_profile(material.profile), material.profile), seeds)
-
-
-TRAINING: dict[str, Callable[[Material, Sequence[int]], object]] = {
-    "07": Study,
-    "08": _videos,
-    "09": _beyond,
-}
 
 
 @contextmanager
@@ -58,6 +31,6 @@ def training_ahead(
 def _train(lessons: Sequence[str], profile: str, seeds: int, inputs: Mapping[str, str]) -> None:
     if sys.platform != "win32":
         os.nice(19)
-    material = Material(load_for_profile(SCENES, profile), profile, **inputs)
-    for lesson in lessons:
-        TRAINING[lesson](material, range(seeds))
+    from paragen_lite.course.ahead_jobs import train_for  # 250 MB that the runner need not hold
+
+    train_for(lessons, profile, seeds, inputs)

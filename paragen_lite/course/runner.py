@@ -13,7 +13,7 @@ from unittest.mock import patch
 from joblib import cpu_count
 
 from paragen_lite.cache import FRESH_VARIABLE, atomic
-from paragen_lite.course.ahead import TRAINING, training_ahead
+from paragen_lite.course.ahead import TRAINED_AHEAD, training_ahead
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
 from paragen_lite.course.manifest import describe_run, record_lesson
 from paragen_lite.course.places import BESIDE_NOTEBOOK, choose_destination, find_lessons
@@ -22,9 +22,6 @@ from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import load_for_profile
-from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.text_only import check_enough
-from paragen_lite.experiments.video_material import VideoMaterial
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.team import launched_processes
 
@@ -93,7 +90,7 @@ def run(
         ExitStack() as ahead,
     ):
         for at, source in enumerate(sources):
-            later = [number for number in numbers[at + 1 :] if number in TRAINING]
+            later = [number for number in numbers[at + 1 :] if number in TRAINED_AHEAD]
             if numbers[at] == _TIMES_THE_MACHINE:
                 ahead.close()
             elif later and idle_core and (at == 0 or numbers[at - 1] == _TIMES_THE_MACHINE):
@@ -120,6 +117,11 @@ def _checked(
     data: Dataset, profile: str, inputs: Mapping[str, str], lessons: Sequence[str]
 ) -> dict[str, str]:
     """A digest of each further input. A fault in one is refused now, before the first lesson."""
+    # Most runs have no such input, and need not hold these modules' memory to the end.
+    from paragen_lite.experiments.rtt_material import Material
+    from paragen_lite.experiments.text_only import check_enough
+    from paragen_lite.experiments.video_material import VideoMaterial
+
     others = {name: path for name, path in inputs.items() if name != "motion_weights"}
     material = Material(data, profile, **others)
     if material.corpus and _LEARNS_FROM_TEXT in lessons:

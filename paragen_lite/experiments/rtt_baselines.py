@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
-from sklearn.feature_extraction.text import TfidfVectorizer
 from torch.nn.functional import normalize
 
 from paragen_lite.data.records import Example
@@ -34,6 +33,8 @@ _CANDIDATES = 2000
 
 def typical_paragraph(paragraphs: Sequence[str]) -> str:
     """The one that is most like the others, by CIDEr's measure: rare n-grams, and equal length."""
+    from sklearn.feature_extraction.text import TfidfVectorizer  # a second, in every worker
+
     texts = paragraphs[:_CANDIDATES]
     lengths = np.array([len(split_words(text)) for text in texts])
     likeness = np.zeros((len(texts), len(texts)))
