@@ -362,7 +362,7 @@ for row, (plain,), (guided,) in zip(chosen, by_nic, by_toms, strict=True):
 lesson.show(gallery(rows), "toms_figure4", scenes_only=True)
 
 # %% [markdown]
-# The topic sets the angle, and the picture fills in the details.
+# The topic sets the angle, and the picture fills in the details, though not always rightly.
 #
 # ### Your turn: pick a topic
 #

@@ -288,7 +288,8 @@ report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth",
 # So far each interval has covered one kind of luck, the choice of test pictures. The **seed** is
 # another. It sets the first weights, the order of the batches and the dropout, and two runs that
 # differ in nothing else end in different places. `make study` trains every row with three seeds.
-# Here is each claim's difference, as each of them alone would report it:
+# (Its seed 0 need not match yours. Another processor rounds differently, and training magnifies
+# that.) Here is each claim's difference, as each seed alone would report it:
 
 # %%
 if seeds == 1:

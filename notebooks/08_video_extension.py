@@ -21,7 +21,7 @@
 # RTT-GAN's section 4.6 turns the model of lessons 04 and 05 to video in a single paragraph: take
 # regions from every second, and add one vector for motion. We build that on the same generator,
 # critics and training loop, and then find out what that one vector can carry. Reading takes half an
-# hour, and running about five minutes.
+# hour, and running 2 to 5 minutes.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # which here means drawn clips; or the path of a data set of videos
