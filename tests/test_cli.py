@@ -58,6 +58,8 @@ def test_without_a_working_java_the_other_scores_come_with_a_warning(cli, files,
     ("results", "message"),
     [
         ([*RESULTS, {"image_id": 139, "caption": "Again."}], "entry 3: the id 139 comes twice"),
+        ([*RESULTS, {"image_id": "000000000139", "caption": "Again."}], "the id 139 comes twice"),
+        ([{"image_id": "000000000077", "caption": "A dog."}], "the first being 000000000077,"),
         ([{"image_id": 77, "caption": "A dog."}], "the first being 77, have no reference"),
         ([{"image_id": 2, "caption": None}], 'entry 1 has null as its "caption"'),
         ([{"caption": "A dog."}], 'entry 1 has no "image_id"'),
@@ -67,6 +69,12 @@ def test_without_a_working_java_the_other_scores_come_with_a_warning(cli, files,
 def test_bad_results_are_named(files, results, message):
     with pytest.raises(UserError, match=message):
         score(*files(results))
+
+
+@pytest.mark.parametrize("name", ["{:012}", "COCO_val2014_{:012}", "{:012}.jpg"])
+def test_results_named_by_cocos_files_score_as_those_named_by_its_ids(files, name):
+    by_file = [entry | {"image_id": name.format(int(entry["image_id"]))} for entry in RESULTS]
+    assert score(*files(by_file)) == score(*files())
 
 
 def test_inspect_prints_the_contract(cli, tmp_path, photos):

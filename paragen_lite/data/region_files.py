@@ -17,7 +17,7 @@ _DENSECAP_SIDE = 720
 
 class GivenRegion(NamedTuple):
     box: tuple[float, float, float, float]  # left, top, right, bottom, in pixels
-    score: float
+    score: float  # from 0 to 1, as our own
     phrase: str
 
 
@@ -69,7 +69,9 @@ def _densecap(entry: object, where: str) -> tuple[str, list[GivenRegion]]:
         if not isinstance(box, list) or len(box) != 4:
             raise UserError(f"{where} has a box that is not [x, y, width, height]. Mend it.")
         region = dict(zip(("x", "y", "width", "height"), box, strict=True), phrase=phrase)
-        found.append(_region(region, _number({"score": score}, "score", where), where, first=1))
+        logit = _number({"score": score}, "score", where)
+        sigmoid = (1 + math.tanh(logit / 2)) / 2  # in a form that cannot overflow
+        found.append(_region(region, sigmoid, where, first=1))
     return picture_id(entry_field(entry, "img_name", str, where)), found
 
 

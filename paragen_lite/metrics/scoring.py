@@ -1,7 +1,8 @@
 """All the scores together: for texts, for several sentences a picture, and for a results file."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 from paragen_lite.data.files import entry_field, read_json
@@ -17,6 +18,7 @@ from paragen_lite.metrics.intervals import Score, average
 from paragen_lite.metrics.overlap import References, overlap_scores
 
 COUNTS = ("distinct_sentences", "words")  # not shares, so tables do not multiply them by 100
+_COCO_STEM = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -61,9 +63,9 @@ def content_scores(
 
 def score(results: str | Path, references: str | Path) -> dict[str, float]:
     """Score a COCO results file against any data set. Gives pycocoevalcap's scores, and IC."""
-    written = _read_results(Path(results).expanduser())
     dataset = read_dataset(references, need_photos=False)
-    known = {example.id: example for example in dataset.examples}
+    known = {example.id for example in dataset.examples}
+    written = _read_results(Path(results).expanduser(), known)
     if unknown := [key for key in written if key not in known]:
         raise UserError(
             f"{results}: {len(unknown)} of {len(written)} ids, the first being {unknown[0]}, have "
@@ -87,7 +89,7 @@ def score(results: str | Path, references: str | Path) -> dict[str, float]:
     return {name: result.value for name, result in scores.items()}
 
 
-def _read_results(path: Path) -> dict[str, str]:
+def _read_results(path: Path, known: Container[str]) -> dict[str, str]:
     entries = read_json(path)
     if not isinstance(entries, list) or not entries:
         raise UserError(f'{path} holds no results. Write [{{"image_id": 1, "caption": "..."}}].')
@@ -95,6 +97,9 @@ def _read_results(path: Path) -> dict[str, str]:
     for number, entry in enumerate(entries, 1):
         where = f"{path}, entry {number}"
         key = picture_id(str(entry_field(entry, "image_id", (int, str), where)).strip())
+        stem = _COCO_STEM.fullmatch(key)  # `describe` names a photo by its file
+        if key not in known and stem and (number_in_name := str(int(stem[1]))) in known:
+            key = number_in_name
         if key in written:
             raise UserError(f"{where}: the id {key} comes twice. Keep one result for each picture.")
         written[key] = entry_field(entry, "caption", str, where)

@@ -60,6 +60,13 @@ def test_both_kinds_give_the_same_boxes_and_phrases(given, content, name):
     assert [" ".join(words.spell(ids)) for ids in read.phrases[0].tolist()] == phrases[:2]
 
 
+def test_densecaps_logits_become_scores_from_0_to_1(given):
+    entry = {key: values * 2 for key, values in DENSECAP.items()} | {"scores": [-1, 2.5, 1e4, -1e4]}
+    regions = paragen_lite.extract(given(densecap(entry)))
+    scores = regions[regions.dataset.examples[0]].scores.tolist()
+    assert scores == pytest.approx([1, 1, 0.9241, 0.2689, 0], abs=1e-3)
+
+
 def test_a_photo_never_gets_the_regions_of_another_with_its_id(given, photos):
     data, (photo,) = given(genome()), photos("COCO_val2014_000000000003.jpg")
     mixed = replace(data, examples=(data.examples[0], Example("3", "train", photo)))
