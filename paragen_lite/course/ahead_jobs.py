@@ -1,6 +1,6 @@
 """What the process that trains ahead does for each later lesson."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
@@ -16,8 +16,10 @@ from paragen_lite.experiments.video_material import VideoMaterial
 
 def train_for(lessons: Sequence[str], profile: str, seeds: int, inputs: Mapping[str, str]) -> None:
     material = Material(load_for_profile(SCENES, profile), profile, **inputs)
+    jobs: dict[str, Callable[[Material, Sequence[int]], object]]
+    jobs = {"07": Study, "08": _videos, "09": _beyond}
     for lesson in lessons:
-        {"07": Study, "08": _videos, "09": _beyond}[lesson](material, range(seeds))
+        jobs[lesson](material, range(seeds))
 
 
 def _videos(material: Material, seeds: Sequence[int]) -> None:
