@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
 from joblib import cpu_count
-from joblib.externals.loky.process_executor import BrokenProcessPool
 
 from paragen_lite.cache import CACHE_VARIABLE, cache_folder, cached, is_cached, is_current
 from paragen_lite.errors import UserError
@@ -112,22 +111,16 @@ def finish(chains: Sequence[Chain], threads: int | None, place: Place) -> None:
 def _side_by_side(chains: Sequence[Chain], waiting: set[str], workers: int, place: Place) -> None:
     """A run starts as soon as a core is free and the run before it has ended."""
     running: dict[Future[None], str] = {}
-    try:
-        with worker_pool(workers, 300) as pool:
-            while waiting:
-                # The larger models come last. Begun first, they leave no core idle at the end.
-                for chain in reversed(chains):
-                    key = next((key for key in chain if key in waiting), None)
-                    if key and key not in running.values() and len(running) < workers:
-                        running[pool.submit(_finish, key, chain[key], place)] = key
-                for ended in wait(running, return_when=FIRST_COMPLETED).done:
-                    ended.result()
-                    waiting.remove(running.pop(ended))
-    except BrokenProcessPool as error:
-        raise UserError(
-            "A training process was killed. If the memory ran out, set LOKY_MAX_CPU_COUNT=1 to "
-            "train one model at a time. The same command goes on from where it stopped."
-        ) from error
+    with worker_pool(workers, idle_seconds=300) as pool:
+        while waiting:
+            # The larger models come last. Begun first, they leave no core idle at the end.
+            for chain in reversed(chains):
+                key = next((key for key in chain if key in waiting), None)
+                if key and key not in running.values() and len(running) < workers:
+                    running[pool.submit(_finish, key, chain[key], place)] = key
+            for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                ended.result()
+                waiting.remove(running.pop(ended))
 
 
 def _finish(key: str, run: Run, place: Place) -> None:
