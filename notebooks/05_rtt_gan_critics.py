@@ -389,9 +389,9 @@ verdict_table(summary, ["METEOR", "CIDEr", "truth"])
 # without our fatigue? (With it, that recipe can even beat ours.) Do they beat a decoding rule that
 # costs no training? And what happens to truth, which no critic can see?
 #
-# Judge the paper's recipe by its repetition. It also brings another optimiser, which can change
-# the captioner's favourite sentence, and with it the length and the scores, while the critics do
-# nothing.
+# Judge the row without the fatigue by its repetition. The paper's recipe also brings another
+# optimiser, which can change the captioner's favourite sentence, and with it the length and the
+# scores, while the critics do nothing.
 #
 # ## Scoring Semi where there are only captions
 #
