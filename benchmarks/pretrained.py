@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from paragen_lite import describe
-from paragen_lite.course.samples import sample_files
+from paragen_lite.course.lesson import sample_files
 from paragen_lite.data.corpus import read_corpus
 from paragen_lite.experiments.loading import PRETRAINED, open_captioner, open_writer
 from paragen_lite.experiments.rtt_profiles import choose_rtt_profile

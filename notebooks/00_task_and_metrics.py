@@ -37,10 +37,9 @@ import numpy as np
 import pandas as pd
 import seaborn as sns
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
-from paragen_lite.plots.charts import score_heatmap
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.plots.pictures import gallery, heading
+from paragen_lite.plots.scores import score_heatmap
 
 # %% [markdown]
 # Every lesson starts with the same line. It reads the data set that the parameters above name, and
@@ -110,7 +109,7 @@ pd.DataFrame(
 # out short sentences in a batch, start a sentence, and end it.
 
 # %%
-from paragen_lite.data.vocabulary import UNKNOWN, Vocabulary
+from paragen_lite.text import UNKNOWN, Vocabulary
 
 sentences = [sentence for example in train for sentence in example.sentences]
 vocabulary = Vocabulary.build(sentences, lesson.settings.least_word_count)
@@ -201,8 +200,8 @@ scores = overlap_scores(candidates, references)
 # as candidates their own first words, without one mistake.
 
 # %%
-from paragen_lite.data.text import split_words
 from paragen_lite.metrics.cider import quick_cider
+from paragen_lite.text import split_words
 
 running_text = split_words(" ".join(sentences[:400]))
 long_texts = [running_text[at : at + 60] for at in range(0, min(1200, len(running_text)), 60)]
@@ -231,7 +230,7 @@ print(f"With 48 of 60 words right and none wrong, {cider[9] / cider[-1]:.0%} of 
 # $$\text{IC} = \frac{|C \cap R|}{|R|}$$
 
 # %%
-from paragen_lite.metrics.content import instances
+from paragen_lite.metrics.coverage import instances
 
 sorted(instances("A small dog runs on the beach. It is brown."))
 
@@ -270,7 +269,7 @@ expect(coverage(["A dog."], ["A brown dog."]), 1 / 2, "a short sentence", mistak
 # compares them with the picture's. A sentence that is outside the grammar counts as one false fact.
 
 # %%
-from paragen_lite.data.scenes.checker import read_facts
+from paragen_lite.data.scene_text import read_facts
 
 thing = drawn.scene.things[0]
 wrong_colour = "black" if thing.colour != "black" else "white"
@@ -326,8 +325,8 @@ for metric in [name for name in shown if name in wide and name != "repetition"]:
 # the other by saying that everything is everywhere:
 
 # %%
-from paragen_lite.data.scenes.grammar import WORDS
-from paragen_lite.metrics.content import fact_scores
+from paragen_lite.data.scene_text import WORDS
+from paragen_lite.metrics.facts import fact_scores
 
 drawn_val = lesson.scenes.split("val")[:30]
 names = [

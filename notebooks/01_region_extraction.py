@@ -35,8 +35,7 @@ import pandas as pd
 import torch
 
 from paragen_lite import extract
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.plots.diagrams import regions_diagram
 from paragen_lite.plots.pictures import draw_boxes, panels
 
@@ -306,7 +305,7 @@ pd.DataFrame(
 
 # %%
 from paragen_lite.experiments.tables import summary_table
-from paragen_lite.metrics.regions import named_things, phrase_fits, region_scores
+from paragen_lite.metrics.coverage import named_things, phrase_fits, region_scores
 
 drawn = regions if lesson.data.drawn else extract(lesson.scenes, profile=profile)
 drawn_val = drawn.dataset.split("val")
@@ -365,7 +364,7 @@ print(batch.mask[:, :8].int())
 
 # %%
 from paragen_lite import UserError
-from paragen_lite.course.samples import SAMPLE_CREDITS, sample_photos
+from paragen_lite.course.lesson import SAMPLE_CREDITS, sample_photos
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.regions.phrases import PhraseBank
 

@@ -40,11 +40,10 @@ import pandas as pd
 import seaborn as sns
 import torch
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
-from paragen_lite.data.vocabulary import Vocabulary
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.plots.charts import coherence_curve, topic_words
-from paragen_lite.plots.topics import sentences_by_topic
+from paragen_lite.plots.pictures import sentences_by_topic
+from paragen_lite.text import Vocabulary
 from paragen_lite.topics import TopicSettings, fit_topics
 
 # %% [markdown]
@@ -238,7 +237,7 @@ print("The course uses K =", lesson.settings.topics.topics)
 # told. We give each drawn validation sentence its likeliest topic, and count.
 
 # %%
-from paragen_lite.data.scenes.checker import read_facts
+from paragen_lite.data.scene_text import read_facts
 from paragen_lite.experiments.captioners import training_topics
 from paragen_lite.experiments.profiles import choose_profile
 

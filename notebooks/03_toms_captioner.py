@@ -37,11 +37,11 @@ import pandas as pd
 import torch
 
 from paragen_lite import extract
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
-from paragen_lite.plots.charts import score_bars, training_curves, word_pushes
+from paragen_lite.course.lesson import Lesson, expect, show_source
+from paragen_lite.plots.charts import training_curves, word_pushes
 from paragen_lite.plots.diagrams import toms_diagram
 from paragen_lite.plots.pictures import gallery, heading
+from paragen_lite.plots.scores import score_bars
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
@@ -90,8 +90,8 @@ show_source(PictureLstm.look, PictureLstm.read, Nic.losses)
 # Here it is on a tiny model:
 
 # %%
-from paragen_lite.data.batches import pad_sentences
-from paragen_lite.data.vocabulary import Vocabulary
+from paragen_lite.batches import pad_sentences
+from paragen_lite.text import Vocabulary
 
 torch.manual_seed(0)
 two = ["A dog runs fast.", "A kite."]
@@ -325,7 +325,7 @@ lesson.show(training_curves(history, f"Training ({lesson.label})"), "toms_traini
 # topics. The pictures are the first of the validation split, not a selection.
 
 # %%
-from paragen_lite.plots.topics import topic_line
+from paragen_lite.plots.pictures import topic_line
 
 ranked = toms.topic_probabilities(features).argsort(descending=True)[:, :3].tolist()
 in_beam_order = replace(settings.writing, consensus=None)  # the other way comes further down
@@ -514,8 +514,8 @@ verdicts(summary)
 # scenes, the checker marks each sentence: ✓ if it is true, and ✗ followed by its false facts.
 
 # %%
-from paragen_lite.data.scenes.checker import read_facts
-from paragen_lite.metrics.content import instance_coverage
+from paragen_lite.data.scene_text import read_facts
+from paragen_lite.metrics.coverage import instance_coverage
 
 
 def marked(sentence, example):

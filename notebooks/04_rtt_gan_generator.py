@@ -38,13 +38,13 @@ from dataclasses import replace
 
 import torch
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.tables import long_table, summary_table
+from paragen_lite.plots.charts import stage_curves
 from paragen_lite.plots.diagrams import generator_diagram
-from paragen_lite.plots.paragraph_charts import score_rows, stage_curves
 from paragen_lite.plots.pictures import gallery, heading
+from paragen_lite.plots.scores import score_rows
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
@@ -247,7 +247,7 @@ show_source(word_step, WordRnn.logits)
 # sentences and one:
 
 # %%
-from paragen_lite.data.batches import pad_paragraphs
+from paragen_lite.batches import pad_paragraphs
 from paragen_lite.rtt_gan.generator import Generator
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.settings import GeneratorSettings
@@ -326,8 +326,8 @@ expect(blocked([4, 6, 7, 4, 6, 5, 9, 6, 8, 4, 6]), [5, 7], "a text that ends in 
 # for those, and to compare fairly, these models take them too.
 
 # %%
-from paragen_lite.experiments.rtt_scores import history_table, whole_scores, write_all
 from paragen_lite.experiments.rtt_runs import trained_writers
+from paragen_lite.experiments.rtt_scores import history_table, whole_scores, write_all
 
 names = ["Image-Flat", "Regions-Hierarchical", "Visual attention", "Both attentions"]
 names.append("Fully, no critics")
@@ -414,7 +414,7 @@ else:
 # then one with words that it has never met. Put your own in their place.
 
 # %%
-from paragen_lite.data.text import split_sentences, split_words
+from paragen_lite.text import split_sentences, split_words
 
 example = val[:2][-1]
 reference = split_sentences(example.paragraphs[0])

@@ -39,13 +39,13 @@ import numpy as np
 import pandas as pd
 import torch
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.tables import long_table, summary_table, verdict_table
-from paragen_lite.plots import paragraph_charts as charts
+from paragen_lite.plots import charts
 from paragen_lite.plots.diagrams import critics_diagram
 from paragen_lite.plots.pictures import checked, gallery, heading
+from paragen_lite.plots.scores import score_rows
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
@@ -240,8 +240,8 @@ show_source(constrain, gradient_penalty)
 # paragraphs where the data set has them. No gradient comes from those.
 
 # %%
-from paragen_lite.experiments.rtt_scores import history_table
 from paragen_lite.experiments.rtt_runs import trained_writers
+from paragen_lite.experiments.rtt_scores import history_table
 
 semi = ["Semi, no critics", "Semi, paper's recipe", "Semi"]
 if lesson.data.drawn:
@@ -341,8 +341,8 @@ probes[probes["model"] == "Semi"].pivot_table("score", "critic", "text", sort=Fa
 # paragraph, and the same with its third sentence replaced by its second:
 
 # %%
-from paragen_lite.data.text import split_sentences
 from paragen_lite.experiments.rtt_contest import as_real
+from paragen_lite.text import split_sentences
 
 told = max((split_sentences(example.paragraphs[0]) for example in val[:5]), key=len)[:4]
 again = [told[1] if number == 2 else sentence for number, sentence in enumerate(told)]
@@ -378,7 +378,7 @@ summary = summary_table(results, DIFFERENCES)
 lesson.save(material.labelled(long_table(results)), "rtt_table1")
 lesson.save(material.labelled(summary), "rtt_table1_intervals")
 shown = ["METEOR", "CIDEr", "truth", "well_formed_new", "well_formed_new_fact", "repetition", "words"]
-lesson.show(charts.score_rows(summary, shown, f"Whole paragraphs, test split ({label})"), "rtt_table1")
+lesson.show(score_rows(summary, shown, f"Whole paragraphs, test split ({label})"), "rtt_table1")
 verdict_table(summary, ["METEOR", "CIDEr", "truth"])
 
 # %% [markdown]
@@ -408,7 +408,7 @@ lesson.save(long_table(by_sentence), "rtt_semi_sentences")
 lesson.save(summary_table(by_sentence, DIFFERENCES), "rtt_semi_sentences_intervals")
 apart = ["CIDEr_first", "CIDEr_later", "IC", "repetition", "words"]
 title = f"Sentence by sentence, test split ({lesson.label})"
-lesson.show(charts.score_rows(summary_table(by_sentence), apart, title), "rtt_semi_sentences")
+lesson.show(score_rows(summary_table(by_sentence), apart, title), "rtt_semi_sentences")
 
 # %%
 if held := material.corpus_pairs:
@@ -418,7 +418,7 @@ if held := material.corpus_pairs:
     lesson.save(long_table(on_pairs), "rtt_semi_pairs")
     lesson.save(summary_table(on_pairs, DIFFERENCES), "rtt_semi_pairs_intervals")
     title = f"Whole paragraphs, {len(pairs)} held-out pairs of {held.dataset.name} ({lesson.label})"
-    lesson.show(charts.score_rows(summary_table(on_pairs), shown, title), "rtt_semi_pairs")
+    lesson.show(score_rows(summary_table(on_pairs), shown, title), "rtt_semi_pairs")
 
 # %% [markdown]
 # To train one of these from a terminal: `paragen-lite train rtt-gan --setting semi --dataset PATH
@@ -431,9 +431,9 @@ if held := material.corpus_pairs:
 
 # %%
 title = "Semi, 1,000 test photos (committed run, Flickr8k, one seed)"
-lesson.show(charts.score_rows(lesson.committed("rtt_semi_sentences_intervals"), apart, title))
+lesson.show(score_rows(lesson.committed("rtt_semi_sentences_intervals"), apart, title))
 real = lesson.committed("rtt_semi_pairs_intervals")
-lesson.show(charts.score_rows(real, shown, "The same models on 56 Stanford pairs"))
+lesson.show(score_rows(real, shown, "The same models on 56 Stanford pairs"))
 verdict_table(real, ["METEOR", "CIDEr"])
 
 # %% [markdown]
@@ -449,7 +449,7 @@ from paragen_lite.experiments.tables import paper_numbers
 real = lesson.committed("rtt_table1_intervals", "tell-me-more")
 in_lesson_07 = "Template|Flat|Hierarchical|no sentence|no topic"
 real = real[~real["model"].str.contains(in_lesson_07)]
-lesson.show(charts.score_rows(real, shown, "100 test photos (committed run, Tell-me-more)"))
+lesson.show(score_rows(real, shown, "100 test photos (committed run, Tell-me-more)"))
 theirs = paper_numbers("rtt_table1").pivot_table("value", "model", "metric", sort=False)
 theirs = theirs[~theirs.index.str.contains(in_lesson_07)].filter(regex="Semi|Fully", axis=0)
 print("The paper's figures:", theirs[["METEOR", "CIDEr"]], sep="\n")

@@ -36,9 +36,8 @@ from functools import partial
 import pandas as pd
 import torch
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
-from paragen_lite.plots.speed import benchmark_chart, ladder_chart, padding_maps, rate_by_rows
+from paragen_lite.course.lesson import Lesson, expect, show_source
+from paragen_lite.plots.charts import benchmark_chart, ladder_chart, padding_maps, rate_by_rows
 
 # %%
 from paragen_lite.benchmark.measuring import per_second
@@ -155,8 +154,8 @@ expect(padding_share(torch.tensor([1, 3, 4, 2, 5]), 2), 4 / 19, "five sentences 
 # same batches. So we shuffle, take a *pool* of eight batches' worth, sort only that, and cut it up.
 
 # %%
-from paragen_lite.data.batches import MAX_WORDS, shuffled_batches
-from paragen_lite.data.text import split_words
+from paragen_lite.batches import MAX_WORDS, shuffled_batches
+from paragen_lite.text import split_words
 
 sentences = [s for example in lesson.data.split("train") for s in example.sentences]
 lengths = torch.tensor([len(split_words(s)) for s in sentences]).clamp(1, MAX_WORDS)

@@ -39,19 +39,18 @@ from statistics import mean, stdev
 
 import pandas as pd
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.experiments import claims, rtt_scores, rtt_tables, toms_table1, toms_table3
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
-from paragen_lite.plots import claim_charts, diagrams
-from paragen_lite.plots.paragraph_charts import score_rows
+from paragen_lite.plots import diagrams
+from paragen_lite.plots.scores import claims_chart, coverage_curves, paper_effects, score_rows, seeds_chart
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
 material = Material(lesson.data, profile, corpus, captions, init_from)
 effects = pd.Series({claim.name: claim.paper for claim in claims.CLAIMS})
-lesson.show(claim_charts.paper_effects(effects), "paper_effects", scenes_only=True)
+lesson.show(paper_effects(effects), "paper_effects", scenes_only=True)
 
 # %% [markdown]
 # Each bar is something that one of the papers concludes, as the difference between two of its rows.
@@ -158,7 +157,7 @@ report(
 if study.has_captions:
     coverage = study.coverage_by_count()
     lesson.save(coverage, "toms_coverage")
-    lesson.show(claim_charts.coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage")
+    lesson.show(coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage")
 
 
 # %% [markdown]
@@ -298,7 +297,7 @@ if seeds == 1:
 else:
     by_seed = claims.claims_by_seed(study.tables, material.joined)
     source, name = lesson.label, "claims_by_seed"
-lesson.show(claim_charts.seeds_chart(by_seed, f"One seed at a time ({source})"), name)
+lesson.show(seeds_chart(by_seed, f"One seed at a time ({source})"), name)
 
 # %%
 ends = by_seed.groupby("claim").agg(low=("low", "max"), high=("high", "min"))
@@ -390,7 +389,7 @@ lesson.save(ours, "claims")
 if seeds > 1:
     lesson.save(by_seed, "claims_by_seed")
 title = f"The papers' claims ({lesson.label}, seeds: {seeds})"
-lesson.show(claim_charts.claims_chart(ours, title), "claims")
+lesson.show(claims_chart(ours, title), "claims")
 
 # %% [markdown]
 # And these are the same claims with the three seeds of `make study`:
@@ -398,7 +397,7 @@ lesson.show(claim_charts.claims_chart(ours, title), "claims")
 # %%
 three = lesson.committed("claims", "scenes-study")
 title = "The papers' claims (committed run, drawn scenes, three seeds)"
-lesson.show(claim_charts.claims_chart(three, title))
+lesson.show(claims_chart(three, title))
 alone = lesson.committed("claims_by_seed", "scenes-study")
 alone = alone.pivot(index="claim", columns="seed", values="measured").add_prefix("seed ")
 doubtful = three.set_index("claim").query("verdict != 'reproduced'")
@@ -440,7 +439,7 @@ doubtful.drop(columns="paper").join(alone).round(1)
 
 # %%
 from paragen_lite.experiments.rtt_table3 import ballot_questions
-from paragen_lite.voting.ballot import make_ballot
+from paragen_lite.metrics.votes import make_ballot
 
 page, key = make_ballot(ballot_questions(study.writers, material.regions, study.examples[:12]))
 lesson.hand_out(page, "ballot.html")
@@ -467,7 +466,7 @@ paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's shar
 # %%
 real = lesson.committed("claims", "tell-me-more")
 title = "The papers' claims (committed run, Tell-me-more, three seeds)"
-lesson.show(claim_charts.claims_chart(real, title))
+lesson.show(claims_chart(real, title))
 reach = ((real["high"] - real["low"]) / 2).median()
 print(f"The median interval is ±{reach:.1f}.")
 print(f"Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are smaller.")
@@ -483,7 +482,7 @@ print(f"Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are 
 # %%
 real = lesson.committed("claims", "flickr8k")
 title = "The papers' claims (committed run, Flickr8k, three seeds)"
-lesson.show(claim_charts.claims_chart(real, title))
+lesson.show(claims_chart(real, title))
 rows = lesson.committed("toms_table1_intervals", "flickr8k")
 rows = rows[rows["model"].str.endswith("(beam order)")]
 title = "Three sentences a photo (committed run, Flickr8k)"

@@ -33,19 +33,20 @@ motion_weights = None  # for real videos: a folder with R3D-18's weights, to spa
 # %% tags=["imports"]
 import torch
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.experiments import rtt_table4 as table4
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
 from paragen_lite.experiments.video_material import VideoMaterial
-from paragen_lite.plots import diagrams, films
-from paragen_lite.plots.paragraph_charts import score_rows
-from paragen_lite.plots.pictures import checked, heading
+from paragen_lite.plots import diagrams
+from paragen_lite.plots.attention import attention_by_second, attention_over_time
+from paragen_lite.plots.charts import recall_bars
+from paragen_lite.plots.pictures import animation, checked, filmstrip, heading, told
+from paragen_lite.plots.scores import score_rows
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures, videos=True)
 video = lesson.data.split("val")[0]
-lesson.play(films.animation(video), "video_clip")
+lesson.play(animation(video), "video_clip")
 print(*video.texts[:1])
 
 # %% [markdown]
@@ -66,7 +67,7 @@ lesson.show(diagrams.video_diagram(), "video_diagram", scenes_only=True)
 # take the frame in the middle of each second:
 
 # %%
-lesson.show(films.filmstrip(video), "video_filmstrip", scenes_only=True)
+lesson.show(filmstrip(video), "video_filmstrip", scenes_only=True)
 
 # %% [markdown]
 # Cover all frames but one, and ask where a thing is going. You cannot tell: we drew each thing
@@ -155,7 +156,7 @@ material = VideoMaterial(lesson.data, profile, motion_weights=motion_weights)
 videos = table4.prepare(material)  # each second's regions, and their motion
 if lesson.data.drawn:
     _, recalls = clip_motion(lesson.settings.motion)
-    lesson.show(films.recall_bars(recalls, "The motion network, on drawn clips"), "video_motion")
+    lesson.show(recall_bars(recalls, "The motion network, on drawn clips"), "video_motion")
 if not material.motion:
     print("R3D-18's weights could not be had, so the models that need motion are left out.")
 
@@ -251,7 +252,7 @@ models = table4.video_rows(material)
 lines = [heading("a reference"), test[0].paragraphs[0]]
 for model in models:
     lines += [heading(model), checked(written[model, 0][0], test[0])]
-lesson.show(films.told(test[0], lines), "video_examples", scenes_only=True)
+lesson.show(told(test[0], lines), "video_examples", scenes_only=True)
 
 # %% [markdown]
 # The frames run in rows, like text. Every model writes fluently, also the one that saw a single
@@ -264,8 +265,8 @@ lesson.show(films.told(test[0], lines), "video_examples", scenes_only=True)
 # over the regions of each second, for *Motion for each second*, if there is motion to be had.
 
 # %%
-weights = films.attention_by_second(writers[models[-1], 0], videos, test[0])
-lesson.show(films.attention_over_time(weights, test[0]), "video_attention", scenes_only=True)
+weights = attention_by_second(writers[models[-1], 0], videos, test[0])
+lesson.show(attention_over_time(weights, test[0]), "video_attention", scenes_only=True)
 
 
 # %% [markdown]

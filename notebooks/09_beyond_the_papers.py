@@ -39,13 +39,13 @@ import pandas as pd
 import torch
 from PIL import Image
 
-from paragen_lite.course.exercises import expect
-from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.experiments import beyond
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
-from paragen_lite.plots.paragraph_charts import published_scores, reward_curves, score_rows
+from paragen_lite.plots.charts import reward_curves
 from paragen_lite.plots.pictures import checked, gallery, heading
+from paragen_lite.plots.scores import published_scores, score_rows
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
@@ -273,7 +273,7 @@ lesson.show(text_only_diagram(), "text_only_diagram", scenes_only=True)
 
 # %%
 from paragen_lite.experiments import text_only_table
-from paragen_lite.plots.modality import two_clouds
+from paragen_lite.plots.charts import two_clouds
 
 unpaired = text_only_table.train_unpaired(material, lesson.seeds)
 library = material.library
@@ -423,7 +423,7 @@ lesson.show(score_rows(real, ["CIDEr", "METEOR", "IC", "words"], title))
 
 # %%
 from paragen_lite import UserError, describe
-from paragen_lite.course.samples import SAMPLE_CREDITS, sample_files
+from paragen_lite.course.lesson import SAMPLE_CREDITS, sample_files
 
 try:
     described = describe(sample_files())

@@ -11,15 +11,15 @@ if TYPE_CHECKING:
     from paragen_lite.benchmark.report import bench
     from paragen_lite.course.copying import init
     from paragen_lite.course.runner import run
+    from paragen_lite.data.fetch import fetch
     from paragen_lite.data.readers import read_dataset
     from paragen_lite.describing import describe
     from paragen_lite.errors import UserError
     from paragen_lite.experiments.extractors import extract
     from paragen_lite.experiments.loading import load_captioner
     from paragen_lite.experiments.own_models import train
-    from paragen_lite.fetching.sources import fetch
     from paragen_lite.metrics.scoring import score
-    from paragen_lite.voting.counting import tally
+    from paragen_lite.metrics.votes import tally
 
 __all__ = [
     "UserError",
@@ -41,13 +41,13 @@ _HOMES = {
     "bench": "benchmark.report",
     "describe": "describing",
     "extract": "experiments.extractors",
-    "fetch": "fetching.sources",
+    "fetch": "data.fetch",
     "init": "course.copying",
     "load_captioner": "experiments.loading",
     "read_dataset": "data.readers",
     "run": "course.runner",
     "score": "metrics.scoring",
-    "tally": "voting.counting",
+    "tally": "metrics.votes",
     "train": "experiments.own_models",
 }
 

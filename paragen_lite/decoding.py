@@ -12,8 +12,8 @@ import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor
 
-from paragen_lite.data.batches import MAX_WORDS
-from paragen_lite.data.vocabulary import END, PAD, START, UNKNOWN
+from paragen_lite.batches import MAX_WORDS
+from paragen_lite.text import END, PAD, START, UNKNOWN
 
 State = tuple[Tensor, ...]
 Step = Callable[[Int[Tensor, "rows"], State], tuple[Float[Tensor, "rows vocabulary"], State]]

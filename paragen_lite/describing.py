@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.cache import atomic
-from paragen_lite.data.batches import MAX_SENTENCES
 from paragen_lite.data.media import find_media
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.region_files import read_regions
-from paragen_lite.data.text import STOP_WORDS, split_words
 from paragen_lite.data.videos import Video
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.loading import PRETRAINED, load_captioner
@@ -19,6 +18,7 @@ from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.timed_inputs import spread_evenly
 from paragen_lite.rtt_gan.writer import ParagraphWriter, check_first_sentence
+from paragen_lite.text import STOP_WORDS, split_words
 from paragen_lite.toms.captioner import Captioner
 from paragen_lite.video.frames import MIDDLE, count_seconds
 from paragen_lite.video.pretrained import PretrainedMotion
@@ -168,14 +168,14 @@ class Describer:
     def draw(self, file: Example, path: Path) -> None:
         import matplotlib.pyplot as plt  # a second that plain text need not wait
 
-        from paragen_lite.plots import attention, films, theme
+        from paragen_lite.plots import attention, theme
 
         assert isinstance(self.model, ParagraphWriter)
         given = self.model, self._regions([file]), file, self.first
         with plt.rc_context():
             theme.use_theme()
             if self.video:
-                figure = films.attention_over_time(films.attention_by_second(*given), file)
+                figure = attention.attention_over_time(attention.attention_by_second(*given), file)
             else:
                 figure = attention.attention_figure(attention.Trace(*given))
             with atomic(path) as scratch:

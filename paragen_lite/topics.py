@@ -11,9 +11,8 @@ from jaxtyping import Float
 from safetensors.numpy import load_file, save_file
 
 from paragen_lite.cache import cached, digest
-from paragen_lite.data.text import STOP_WORDS, split_words
-from paragen_lite.data.vocabulary import MARKERS, Vocabulary
 from paragen_lite.errors import UserError
+from paragen_lite.text import MARKERS, STOP_WORDS, Vocabulary, split_words
 
 
 @dataclass(frozen=True)

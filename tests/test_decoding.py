@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from paragen_lite import decoding
-from paragen_lite.data.vocabulary import END, PAD, START, UNKNOWN
 from paragen_lite.decoding import (
     BeamSettings,
     beam_search,
@@ -13,6 +12,7 @@ from paragen_lite.decoding import (
     without_repeated_trigrams,
     without_repeats,
 )
+from paragen_lite.text import END, PAD, START, UNKNOWN
 
 WORDS = (4, 5, 6)
 TABLE = torch.randn(7, 7, generator=torch.Generator().manual_seed(1))

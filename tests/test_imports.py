@@ -3,7 +3,7 @@ from pathlib import Path
 
 import paragen_lite
 
-ORDER = "errors cache data fetching regions video topics decoding consensus toms rtt_gan metrics voting training experiments benchmark plots describing course cli".split()
+ORDER = "errors cache text batches data regions video topics decoding consensus toms rtt_gan metrics training experiments benchmark plots describing course cli".split()
 
 
 def test_imports_point_up_the_flow_of_data_only():

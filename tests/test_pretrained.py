@@ -6,10 +6,10 @@ from PIL import Image
 
 import paragen_lite
 from paragen_lite import UserError
-from paragen_lite.course.samples import sample_files
-from paragen_lite.data.text import split_sentences, split_words
+from paragen_lite.course.lesson import sample_files
 from paragen_lite.experiments.loading import PRETRAINED
 from paragen_lite.regions.photos import PhotoExtractor
+from paragen_lite.text import split_sentences, split_words
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from paragen_lite.cache import CACHE_VARIABLE
-from paragen_lite.data.vocabulary import Vocabulary
+from paragen_lite.text import Vocabulary
 from paragen_lite.topics import Topics, TopicSettings, fit_topics
 
 SENTENCES = ["the dog runs on grass", "a dog runs", "two kites in the sky", "two kites fly"] * 20

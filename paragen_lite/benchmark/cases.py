@@ -8,16 +8,16 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from paragen_lite.batches import shuffled_batches
 from paragen_lite.benchmark import plain_contest, plain_generator, plain_toms, synthetic
 from paragen_lite.benchmark.synthetic import SENTENCE_WORDS, SENTENCES
-from paragen_lite.data.batches import shuffled_batches
-from paragen_lite.data.vocabulary import END
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.experiments.profiles import profile_from
 from paragen_lite.experiments.rtt_contest import Contest, PairBatch, pair_losses
 from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE, choose_rtt_profile
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import PICTURES_A_BATCH, ParagraphBlueprint, ParagraphModel
+from paragen_lite.text import END
 from paragen_lite.toms.captioner import Blueprint
 from paragen_lite.training.descent import GRADIENT_LIMIT
 from paragen_lite.training.hardware import Hardware

@@ -15,12 +15,12 @@ from paragen_lite.benchmark import plain_generator, synthetic
 from paragen_lite.benchmark.cases import RttTrain, bucketed, descend
 from paragen_lite.benchmark.plain_generator import Picture, plan_losses, word_step
 from paragen_lite.benchmark.report import SECONDS, timed
-from paragen_lite.data.vocabulary import PAD
 from paragen_lite.experiments.rtt_contest import PairBatch
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Plan
 from paragen_lite.rtt_gan.recurrence import AllSteps, OneStep
+from paragen_lite.text import PAD
 from paragen_lite.training.descent import Terms
 from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.memory import keeping_freed_memory

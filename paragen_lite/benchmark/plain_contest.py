@@ -7,11 +7,11 @@ from jaxtyping import Float
 from torch import Tensor
 
 from paragen_lite.benchmark.plain_generator import teacher_forced
-from paragen_lite.data.vocabulary import PAD
 from paragen_lite.rtt_gan.adversarial import Recipe, straight_through
 from paragen_lite.rtt_gan.critics import Critic
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
+from paragen_lite.text import PAD
 
 
 def judge(critic: Critic, sentences: Sequence[Float[Tensor, "words embed"]]) -> Float[Tensor, ""]:

@@ -11,13 +11,13 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import END, PAD, START, UNKNOWN
 from paragen_lite.rtt_gan.attention import Attention
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs, guidance_loss
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Plan, Planner
 from paragen_lite.rtt_gan.recurrence import Cell
 from paragen_lite.rtt_gan.word_rnn import WordRnn
+from paragen_lite.text import END, PAD, START, UNKNOWN
 
 WordStep = Callable[[Tensor, Cell], tuple[Cell, Tensor]]  # gives the new state and f^l
 

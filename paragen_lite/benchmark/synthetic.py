@@ -7,10 +7,10 @@ import torch
 from jaxtyping import Int
 from torch import Tensor
 
-from paragen_lite.data.batches import MAX_SENTENCES, MAX_WORDS, pad_paragraphs
-from paragen_lite.data.vocabulary import MARKERS, Vocabulary
+from paragen_lite.batches import MAX_SENTENCES, MAX_WORDS, pad_paragraphs
 from paragen_lite.rtt_gan.generator import Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
+from paragen_lite.text import MARKERS, Vocabulary
 
 FEATURES = 768  # as the region store has them for photos
 CAPTION_VOCABULARY, CAPTION_WORDS = 2500, 11

@@ -1,14 +1,16 @@
 """A copy of the course to work in, for those who installed it without a checkout."""
 
 import logging
+import re
 import shutil
+import textwrap
 from pathlib import Path
 
 import jupytext
+from nbformat import NotebookNode
 
 from paragen_lite.cache import atomic
 from paragen_lite.course.places import installed_course
-from paragen_lite.course.student import for_students
 
 # The tables of longer runs, which the lessons plot. A notebook comes before its .py, which
 # JupyterLab wants to be the newer.
@@ -47,3 +49,23 @@ def init(folder: str | Path, *, student: bool = False) -> Path:
             "%s had %d of the lessons and tables, which stay as they are.", folder, len(taken)
         )
     return folder
+
+
+_SOLUTION = re.compile(r"### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL)
+_HIDDEN = "# This shows the package's answer. Take the # away once your own passes.\n# show_source("
+
+
+def for_students(lesson: Path) -> NotebookNode:
+    """It has no outputs, as those show the package's answers too."""
+    notebook, exercise = jupytext.read(lesson), 0
+    for number, cell in enumerate(notebook.cells):
+        cell.id, tags = f"cell-{number}", cell.metadata.get("tags", [])
+        if "imports" in tags:
+            cell.source = cell.source.replace("Lesson, expect", "Lesson, checking, expect")
+        elif "exercise" in tags:
+            cell.source, exercise = _SOLUTION.sub("...  # your code", cell.source), exercise + 1
+        elif "check" in tags:
+            cell.source = f"with checking({exercise}):\n{textwrap.indent(cell.source, '    ')}"
+        elif "reveals-solution" in tags:
+            cell.source = cell.source.replace("show_source(", _HIDDEN)
+    return notebook

@@ -1,18 +1,25 @@
-"""A lesson's data, settings and outputs, from its four parameters."""
+"""What a lesson needs around its teaching: its data and outputs, checks, and sample photos."""
 
 import inspect
 import io
 import os
 import textwrap
 import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
-from IPython.display import Image, Markdown, display
+import skimage.data
+import torch
+from IPython.display import Image as ShownImage
+from IPython.display import Markdown, display
 from matplotlib.figure import Figure
+from PIL import Image
 
 from paragen_lite.cache import atomic
 from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
@@ -69,13 +76,13 @@ class Lesson:
         plt.close(figure)
         if name and self._figures and (self.data.drawn or not scenes_only):
             (self._figures / f"{name}.png").write_bytes(png.getvalue())
-        display(Image(png.getvalue()))
+        display(ShownImage(png.getvalue()))
 
     def play(self, gif: bytes, name: str) -> None:
         """Display an animation. Only a drawn one is saved."""
         if self._figures and self.data.drawn:
             (self._figures / f"{name}.gif").write_bytes(gif)
-        display(Image(gif, format="gif"))
+        display(ShownImage(gif, format="gif"))
 
     def save(
         self, table: pd.DataFrame, name: str, *, scenes_only: bool = False, tiny: bool = False
@@ -109,3 +116,63 @@ def show_source(*definitions: Any) -> None:
     """The package's own code, so that a lesson never holds a second copy of it."""
     code = "\n".join(textwrap.dedent(inspect.getsource(item)) for item in definitions)
     display(Markdown(f"```python\n{code}```"))
+
+
+def expect(
+    answer: Any,
+    right: Any,
+    case: str,
+    mistakes: Mapping[str, Any] | None = None,
+    tolerance: float = 1e-3,
+) -> None:
+    """Fail with the reason if `answer` is not `right`. `mistakes` maps advice to wrong answers."""
+    if answer is None:
+        raise AssertionError("Your function returns nothing yet.")
+    answer = _plain(answer)
+    if _same(answer, right, tolerance):
+        print(f"Right, for {case}.")
+        return
+    advice = [text for text, wrong in (mistakes or {}).items() if _same(answer, wrong, tolerance)]
+    if not advice and (shape := np.array(answer, dtype=object).shape) != np.shape(right):
+        advice = [f"Its shape is {shape}, not {np.shape(right)}."]
+    found = f"For {case}, the answer is {np.round(right, 3).tolist()}, and yours is {answer}."
+    raise AssertionError(" ".join([found, *advice]))
+
+
+@contextmanager
+def checking(exercise: int) -> Iterator[None]:
+    """In the student edition, a failed check says why, and the rest of the lesson runs on."""
+    try:
+        yield
+    except AssertionError as error:
+        print(f"✗ Exercise {exercise} is not right yet. {error}")
+    else:
+        print(f"✓ Exercise {exercise} passes.")
+
+
+def _plain(answer: Any) -> Any:
+    """Python's own numbers, also where a list holds tensors with a gradient."""
+    if isinstance(answer, torch.Tensor | np.ndarray | np.generic):
+        return answer.tolist()
+    return list(map(_plain, answer)) if isinstance(answer, list | tuple) else answer
+
+
+def _same(first: Any, second: Any, tolerance: float) -> bool:
+    try:
+        return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=tolerance)
+    except (TypeError, ValueError):  # not numbers
+        return False
+
+
+SAMPLE_CREDITS = "Photos: NASA (public domain), Rachel Michetti (CC0), Stefan van der Walt (CC0)."
+
+
+def sample_files() -> list[Path]:
+    """Openly licensed photos that come with scikit-image, and so need no download."""
+    return [
+        Path(skimage.data.data_dir, f"{name}.png") for name in ("astronaut", "coffee", "chelsea")
+    ]
+
+
+def sample_photos() -> list[Image.Image]:
+    return [Image.open(file).convert("RGB") for file in sample_files()]

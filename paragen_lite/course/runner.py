@@ -1,27 +1,32 @@
 """The main job: the lessons in order, each replacing its results only once it has finished."""
 
+import json
 import os
+import platform
 import shlex
 import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
+from cpuinfo import get_cpu_info
 from joblib import cpu_count
 
 from paragen_lite.cache import FRESH_VARIABLE, atomic
 from paragen_lite.course.ahead import TRAINED_AHEAD, training_ahead
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
-from paragen_lite.course.manifest import describe_run, record_lesson
 from paragen_lite.course.places import BESIDE_NOTEBOOK, choose_destination, find_lessons
 from paragen_lite.data.drawn import SCENES
+from paragen_lite.data.files import read_json
 from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.profiles import load_for_profile
+from paragen_lite.metrics.java import java_works
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.team import launched_processes
 
@@ -145,3 +150,48 @@ def _publish(staged: Path, figures: Path) -> list[str]:
         with atomic(figures / name) as scratch:
             shutil.copyfile(staged / name, scratch)
     return names
+
+
+FORMAT_VERSION = 1
+_PACKAGES = (
+    "paragen-lite",
+    "torch",
+    "torchvision",
+    "transformers",
+    "gensim",
+    "pycocoevalcap",
+    "textblob",
+    "numpy",
+    "pillow",
+)
+
+
+def describe_run(command: str, profile: str, seeds: int, dataset: Dataset) -> dict[str, object]:
+    processor = get_cpu_info().get("brand_raw", platform.machine())
+    return {
+        "format": FORMAT_VERSION,
+        "command": command,
+        "profile": profile,
+        "seeds": seeds,
+        "splits": dataset.sizes,
+        "data_digest": dataset.content_digest(),
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
+        "java": java_works(),
+        "processor": f"{processor}, {os.cpu_count()} cores",
+    }
+
+
+def record_lesson(
+    folder: Path, run: dict[str, object], lesson: str, minutes: float, files: list[str]
+) -> None:
+    """Each lesson has its own entry, since a later run may repeat only some of them."""
+    path = folder / "manifest.json"
+    lessons = read_json(path).get("lessons", {}) if path.exists() else {}
+    for entry in lessons.values():  # a file is listed under the lesson that wrote it last
+        entry["files"] = [name for name in entry["files"] if name not in files]
+    own = {key: run[key] for key in ("command", "data_digest", "inputs")}
+    lessons[lesson] = own | {"minutes": round(minutes, 1), "files": files}
+    total = round(sum(entry["minutes"] for entry in lessons.values()), 1)
+    with atomic(path) as scratch:
+        content = run | {"minutes": total, "lessons": dict(sorted(lessons.items()))}
+        scratch.write_text(json.dumps(content, indent=1) + "\n")

@@ -1,1 +1,1 @@
-"""Data sets: records, readers, the drawn scenes, vocabulary and batches."""
+"""Data sets: records, readers, downloads, and the drawn scenes and clips."""

@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from paragen_lite.data.files import read_text
-from paragen_lite.data.pictures import picture_id
+from paragen_lite.data.files import picture_id, read_text
+from paragen_lite.data.layouts import MAX_TEXT_CHARACTERS, Row, json_line_rows, table_rows
 from paragen_lite.data.readers import annotation_file, read_dataset
 from paragen_lite.data.records import Dataset, Example
-from paragen_lite.data.rows import MAX_TEXT_CHARACTERS, Row
-from paragen_lite.data.tables import json_line_rows, table_rows
-from paragen_lite.data.text import split_sentences, split_words
 from paragen_lite.errors import UserError
+from paragen_lite.text import split_sentences, split_words
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from random import Random
 
-from paragen_lite.data.clips.world import invent_clip
-from paragen_lite.data.clips.writer import paragraph
+from paragen_lite.data.clips import invent_clip, paragraph
 from paragen_lite.data.records import Dataset, Example
-from paragen_lite.data.scenes.world import UNSEEN, invent_scene
-from paragen_lite.data.scenes.writer import Writer
+from paragen_lite.data.scene_text import Writer
+from paragen_lite.data.scenes import UNSEEN, invent_scene
 
 SCENES = "scenes"
 

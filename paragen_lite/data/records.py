@@ -9,15 +9,14 @@ from pathlib import Path
 from PIL import Image
 
 from paragen_lite.cache import digest
-from paragen_lite.data.clips import film
-from paragen_lite.data.clips.world import Clip
-from paragen_lite.data.pictures import open_picture
+from paragen_lite.data import drawing
+from paragen_lite.data.clips import Clip
+from paragen_lite.data.files import open_picture
 from paragen_lite.data.region_files import RegionFile
-from paragen_lite.data.scenes import drawing
-from paragen_lite.data.scenes.world import Scene
-from paragen_lite.data.text import split_sentences
+from paragen_lite.data.scenes import Scene
 from paragen_lite.data.videos import Video
 from paragen_lite.errors import UserError
+from paragen_lite.text import split_sentences
 
 SPLITS = ("train", "val", "test")
 
@@ -65,7 +64,7 @@ class Example:
         """What shows at each of these rising times, as a square if a `side` is given."""
         moving = self._moving
         if isinstance(moving, Clip):
-            return film.frames(moving, times, side)
+            return drawing.frames(moving, times, side)
         return moving.frames(times, side)
 
     @property
@@ -77,10 +76,10 @@ class Example:
     def content_key(self) -> str:
         """Changes when the picture does, and not when it is renamed or moved."""
         if isinstance(self.source, Clip):
-            return digest(self.source, drawing.SOURCE_DIGEST, film.SOURCE_DIGEST)
+            return digest(self.source, drawing.SCENE_VERSION, drawing.CLIP_VERSION)
         path = self.source.path if isinstance(self.source, Video) else self.source
         if not isinstance(path, Path):
-            return digest(self.scene, drawing.SOURCE_DIGEST)
+            return digest(self.scene, drawing.SCENE_VERSION)
         try:
             with path.open("rb") as file:
                 key = hashlib.file_digest(file, "sha256").hexdigest()[:32]

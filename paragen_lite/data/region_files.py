@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from paragen_lite.data.files import entry_field, read_json
-from paragen_lite.data.pictures import picture_id
+from paragen_lite.data.files import entry_field, picture_id, read_json
 from paragen_lite.errors import UserError
 
 DENSECAP, VISUAL_GENOME = "DenseCap", "Visual Genome (oracle)"

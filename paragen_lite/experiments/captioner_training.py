@@ -8,13 +8,13 @@ from pathlib import Path
 from jaxtyping import Float
 from torch import Tensor
 
+from paragen_lite.batches import log_frequencies, pad_sentences
 from paragen_lite.cache import digest
-from paragen_lite.data.batches import log_frequencies, pad_sentences
-from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.metrics.cider import cider_of_runs
 from paragen_lite.metrics.overlap import References
 from paragen_lite.regions.store import RegionStore
+from paragen_lite.text import PAD
 from paragen_lite.toms.captioner import Blueprint, Captioner
 from paragen_lite.toms.inference import SentenceModel, WritingSettings
 from paragen_lite.toms.lstm import WHITENING_ROWS

@@ -9,11 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from paragen_lite import decoding, training
+from paragen_lite import batches, decoding, text, training
 from paragen_lite.cache import digest
-from paragen_lite.data import batches, text
 from paragen_lite.data.records import Dataset
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.experiments import captioner_training
 from paragen_lite.experiments.captioner_training import CaptionerRun, TrainingData
 from paragen_lite.experiments.loading import open_captioner
@@ -21,6 +19,7 @@ from paragen_lite.experiments.profiles import Profile
 from paragen_lite.experiments.runs import Place, Planned, Run, run_folder
 from paragen_lite.metrics import cider
 from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.text import Vocabulary
 from paragen_lite.toms import (
     att_fcn,
     captioner,

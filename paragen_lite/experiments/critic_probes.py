@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 import torch
 
-from paragen_lite.data.batches import MAX_WORDS
+from paragen_lite.batches import MAX_WORDS
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import split_sentences
 from paragen_lite.experiments.rtt_contest import as_real
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.adversarial import imitate
@@ -15,6 +14,7 @@ from paragen_lite.rtt_gan.critics import Critic
 from paragen_lite.rtt_gan.generator import Paragraphs
 from paragen_lite.rtt_gan.spoiling import repeat_sentences, shuffle_sentences, shuffle_words
 from paragen_lite.rtt_gan.writer import ParagraphWriter
+from paragen_lite.text import split_sentences
 
 _MOST_PARAGRAPHS = 400
 _TIE = 1e-4  # of the spread of a critic's scores; sums in another order differ by less

@@ -6,10 +6,9 @@ from typing import Any
 
 import torch
 
-from paragen_lite import training
+from paragen_lite import batches, training
 from paragen_lite.cache import cached, digest
-from paragen_lite.data import batches, clips
-from paragen_lite.data.scenes import drawing, grammar, world, writer
+from paragen_lite.data import clips, drawing, scene_text, scenes
 from paragen_lite.experiments.profiles import EncoderRecipe
 from paragen_lite.experiments.runs import unfinished_file
 from paragen_lite.regions import boxes, scene_encoder, scene_teacher
@@ -26,7 +25,7 @@ from paragen_lite.video.small_c3d import ClipMotion, SmallC3d
 
 def scene_extractor(recipe: EncoderRecipe) -> SceneExtractor:
     """Always on the CPU in float32: a model fits only the encoder that it was trained with."""
-    sources = (scene_encoder, scene_teacher, drawing, grammar, world, writer, batches, training)
+    sources = (scene_encoder, scene_teacher, drawing, scene_text, scenes, batches, training)
 
     def train(folder: Path, progress: Progress) -> None:
         data = EncoderScenes(recipe.scenes)

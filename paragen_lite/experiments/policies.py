@@ -8,7 +8,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.decoding import BeamSettings, greedy, log_probability, sample
 from paragen_lite.experiments.captioner_training import TrainingData, validate
 from paragen_lite.experiments.loading import open_captioner, open_writer
@@ -21,6 +20,7 @@ from paragen_lite.rtt_gan.inference import (
 )
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.writer import ParagraphModel, ParagraphWriter, write_in_batches
+from paragen_lite.text import Vocabulary
 from paragen_lite.toms import inference
 from paragen_lite.toms.captioner import Captioner
 from paragen_lite.toms.inference import SentenceModel, TopicModel

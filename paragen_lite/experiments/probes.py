@@ -5,10 +5,9 @@ from dataclasses import replace
 from random import Random
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import join_words, split_words
-from paragen_lite.data.vocabulary import MARKERS, Vocabulary
 from paragen_lite.experiments.tables import Results
 from paragen_lite.metrics.scoring import score_paragraphs
+from paragen_lite.text import MARKERS, Vocabulary, join_words, split_words
 
 _COLOURS = ("red", "white", "green", "black", "yellow", "brown", "blue", "orange", "purple")
 _OTHER_COLOUR = dict(zip(_COLOURS, _COLOURS[1:] + _COLOURS[:1], strict=True))

@@ -7,8 +7,6 @@ import torch
 from torch.nn.functional import normalize
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.tagging import tag_words
-from paragen_lite.data.text import join_words, split_sentences, split_words
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_stages import paragraph_validation
 from paragen_lite.metrics.cider import CIDER_SIGMA
@@ -17,6 +15,7 @@ from paragen_lite.rtt_gan.baselines import CONCAT_SENTENCES, sentence_concat
 from paragen_lite.rtt_gan.generator import Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.writer import ParagraphWriter, write_in_batches
+from paragen_lite.text import join_words, split_sentences, split_words, tag_words
 
 TYPICAL, NEAREST = "Typical paragraph", "Nearest photo's paragraph"
 TEMPLATE = "Template"

@@ -9,12 +9,12 @@ import torch
 from jaxtyping import Bool
 from torch import Tensor, nn
 
-from paragen_lite.data.batches import MAX_SENTENCES, pad_paragraphs
-from paragen_lite.data.vocabulary import UNKNOWN, Vocabulary
+from paragen_lite.batches import MAX_SENTENCES, pad_paragraphs
 from paragen_lite.rtt_gan.adversarial import Recipe, adversarial_loss, critic_losses, imitate
 from paragen_lite.rtt_gan.generator import Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.writer import ParagraphModel
+from paragen_lite.text import UNKNOWN, Vocabulary
 from paragen_lite.training.descent import Terms
 from paragen_lite.training.learner import Objective, Opponent
 

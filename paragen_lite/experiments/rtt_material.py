@@ -13,7 +13,6 @@ from paragen_lite.cache import digest
 from paragen_lite.data.corpus import Corpus, read_corpus
 from paragen_lite.data.drawn import captioned_scenes
 from paragen_lite.data.records import Dataset, Example
-from paragen_lite.data.text import join_words, split_sentences, split_words
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.borrowing import borrow_pictures
 from paragen_lite.experiments.extractors import choose_extractor, extract_pictures
@@ -26,6 +25,7 @@ from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.settings import GeneratorSettings
 from paragen_lite.rtt_gan.writer import check_extractor
+from paragen_lite.text import join_words, split_sentences, split_words
 
 VALIDATION_PICTURES = 200  # for the choice of epoch only
 _SMOKE_PARAGRAPHS, _SMOKE_PAIRS = 64, 8

@@ -6,9 +6,8 @@ from dataclasses import replace
 from functools import cache
 from itertools import product
 
-from paragen_lite import decoding, rtt_gan, training
+from paragen_lite import batches, decoding, rtt_gan, text, training
 from paragen_lite.cache import digest
-from paragen_lite.data import batches, text, vocabulary
 from paragen_lite.data.records import Example
 from paragen_lite.experiments import rtt_contest, rtt_training
 from paragen_lite.experiments.loading import open_writer
@@ -78,7 +77,7 @@ def _link(material: Material, stages: Iterable[Stage], place: Place) -> dict[str
 
 @cache
 def _code() -> str:
-    shared = (rtt_training, rtt_contest, training, decoding, batches, text, vocabulary, lstm, nic)
+    shared = (rtt_training, rtt_contest, training, decoding, batches, text, lstm, nic)
     return digest(rtt_gan, cider, *shared)
 
 

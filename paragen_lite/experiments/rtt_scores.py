@@ -7,23 +7,23 @@ from functools import partial
 import pandas as pd
 import torch
 
+from paragen_lite.batches import pad_paragraphs
 from paragen_lite.cache import digest
-from paragen_lite.data.batches import pad_paragraphs
 from paragen_lite.data.records import Example
-from paragen_lite.data.scenes.checker import stated_facts
+from paragen_lite.data.scene_text import stated_facts
 from paragen_lite.experiments import rtt_baselines
 from paragen_lite.experiments.remembered import remembered
 from paragen_lite.experiments.rtt_baselines import NEAREST, TYPICAL, concatenated
 from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.tables import Results
-from paragen_lite.metrics.content import instance_coverage, repetition_scores
-from paragen_lite.metrics.intervals import Score, average
-from paragen_lite.metrics.overlap import overlap_scores
-from paragen_lite.metrics.paragraphs import (
+from paragen_lite.metrics.coverage import instance_coverage, repetition_scores
+from paragen_lite.metrics.facts import (
     attention_scores,
     facts_beside_reference,
     later_sentence_scores,
 )
+from paragen_lite.metrics.intervals import Score, average
+from paragen_lite.metrics.overlap import overlap_scores
 from paragen_lite.metrics.scoring import score_paragraphs
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.writer import ParagraphWriter

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from paragen_lite.data.batches import MAX_SENTENCES
-from paragen_lite.data.vocabulary import MARKERS, Vocabulary
+from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.experiments.rtt_material import VALIDATION_PICTURES, Material, as_captions
 from paragen_lite.experiments.rtt_profiles import PAPER_RATE, PAPER_RECIPE
 from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
@@ -12,6 +11,7 @@ from paragen_lite.experiments.rtt_variants import VARIANTS, Variant, scaled_regi
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.rtt_gan.settings import GeneratorSettings, VideoSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint
+from paragen_lite.text import MARKERS, Vocabulary
 from paragen_lite.video.video_set import VideoSet
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from paragen_lite.data.batches import MAX_WORDS
+from paragen_lite.batches import MAX_WORDS
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import STOP_WORDS, split_words
 from paragen_lite.experiments.rtt_variants import Writers
+from paragen_lite.metrics.votes import Question
 from paragen_lite.regions.region_set import RegionSet
-from paragen_lite.voting.ballot import Question
+from paragen_lite.text import STOP_WORDS, split_words
 
 MODELS = ("Semi, no critics", "Semi", "Semi + Fully")
 

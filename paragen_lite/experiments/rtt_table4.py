@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky import get_reusable_executor
 
-from paragen_lite.data.clips.world import Clip
+from paragen_lite.data.clips import Clip
 from paragen_lite.data.records import Example
 from paragen_lite.experiments.extractors import extract_videos
 from paragen_lite.experiments.rtt_runs import trained_writers
@@ -13,7 +13,7 @@ from paragen_lite.experiments.rtt_scores import Written, whole_scores, write_all
 from paragen_lite.experiments.rtt_variants import Writers
 from paragen_lite.experiments.tables import Results
 from paragen_lite.experiments.video_material import VideoMaterial
-from paragen_lite.metrics.events import event_scores
+from paragen_lite.metrics.facts import event_scores
 from paragen_lite.metrics.java import start_meteor
 from paragen_lite.video.video_set import VideoSet
 

@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from paragen_lite.batches import MAX_SENTENCES, log_frequencies, pad_paragraphs
 from paragen_lite.cache import digest
-from paragen_lite.data.batches import MAX_SENTENCES, log_frequencies, pad_paragraphs
-from paragen_lite.data.vocabulary import END
 from paragen_lite.experiments.rtt_contest import Contest, Draw, PairBatch, pair_losses
 from paragen_lite.metrics.cider import cider_of_runs, quick_cider
 from paragen_lite.metrics.overlap import References
@@ -22,6 +21,7 @@ from paragen_lite.rtt_gan.baselines import ImageFlat
 from paragen_lite.rtt_gan.bridge import Bridge
 from paragen_lite.rtt_gan.inference import ParagraphSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint, ParagraphModel, write_in_batches
+from paragen_lite.text import END
 from paragen_lite.toms.lstm import WHITENING_ROWS, Whitening
 from paragen_lite.training.checkpoints import read_about, read_checkpoint, save_checkpoint
 from paragen_lite.training.hardware import Hardware

@@ -10,9 +10,9 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from paragen_lite.cache import digest
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.metrics.cider import Cider
 from paragen_lite.metrics.overlap import References
+from paragen_lite.text import Vocabulary
 from paragen_lite.training.checkpoints import read_about, save_checkpoint
 from paragen_lite.training.descent import Terms
 from paragen_lite.training.hardware import Hardware

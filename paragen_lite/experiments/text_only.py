@@ -10,8 +10,6 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import split_sentences, split_words
-from paragen_lite.data.vocabulary import MARKERS, Vocabulary
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.rtt_profiles import TextOnlyProfile
 from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
@@ -24,6 +22,7 @@ from paragen_lite.regions.texts import embed_texts
 from paragen_lite.rtt_gan.bridge import Bridge
 from paragen_lite.rtt_gan.settings import BridgeSettings
 from paragen_lite.rtt_gan.writer import ParagraphBlueprint
+from paragen_lite.text import MARKERS, Vocabulary, split_sentences, split_words
 from paragen_lite.training.hardware import has
 
 _MOST_HELD_OUT, _LEAST_PARAGRAPHS = 200, 8

@@ -10,7 +10,7 @@ from paragen_lite.data.records import Example
 from paragen_lite.experiments.captioners import Captioners
 from paragen_lite.experiments.remembered import remembered
 from paragen_lite.experiments.tables import Results, summary_table
-from paragen_lite.metrics.content import instance_coverage
+from paragen_lite.metrics.coverage import instance_coverage
 from paragen_lite.metrics.scoring import score_sentences
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.toms.captioner import Captioner

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from paragen_lite.data.batches import MAX_SENTENCES
+from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.data.records import Example
 from paragen_lite.experiments.captioners import Captioners, Pretraining, plan_captioners
 from paragen_lite.experiments.profiles import choose_profile

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from paragen_lite.cache import digest
 from paragen_lite.data.records import Dataset
-from paragen_lite.data.text import split_sentences
 from paragen_lite.errors import UserError
 from paragen_lite.experiments.extractors import extract_videos, motion_network
 from paragen_lite.experiments.rtt_material import Material, as_paragraphs
 from paragen_lite.experiments.rtt_profiles import RttProfile, for_videos
+from paragen_lite.text import split_sentences
 from paragen_lite.video.motion import MotionNetwork
 from paragen_lite.video.video_set import VideoSet
 

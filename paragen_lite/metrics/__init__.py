@@ -1,1 +1,1 @@
-"""Scores: pycocoevalcap, Instance Coverage, facts, repetition, and their intervals."""
+"""Scores: pycocoevalcap, Instance Coverage, facts, repetition, votes, and their intervals."""

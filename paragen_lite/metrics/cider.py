@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from statistics import fmean
 
-from paragen_lite.data.text import split_words
 from paragen_lite.metrics.overlap import References
+from paragen_lite.text import split_words
 
 CIDER_SIGMA = 6.0  # of the length penalty, in words
 _ORDERS = range(1, 5)

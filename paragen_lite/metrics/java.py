@@ -15,8 +15,8 @@ import numpy as np
 from pycocoevalcap.meteor import meteor
 from pycocoevalcap.tokenizer import ptbtokenizer
 
-from paragen_lite.data.text import split_words
 from paragen_lite.errors import UserError
+from paragen_lite.text import split_words
 
 # METEOR prints numbers in the user's locale, but reads them only with a decimal point.
 _JAVA = ["java", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8"]

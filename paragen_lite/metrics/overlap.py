@@ -1,7 +1,9 @@
 """BLEU, METEOR, ROUGE-L and CIDEr, by pycocoevalcap's scorers and on its scale.
 
 BLEU and METEOR are not means over pictures: they add up counts first. So a bootstrap sample's
-counts, which the scorers find, are summed here, and `totals` makes a score of them.
+counts, which the scorers find, are summed here, and made a score for all samples at once.
+The scorers do that last step a row at a time, which for a table takes minutes. A test holds our
+formulas to theirs.
 """
 
 import sys
@@ -11,14 +13,15 @@ from importlib.metadata import version
 from itertools import islice
 
 import numpy as np
+from jaxtyping import Float
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 from safetensors.numpy import load_file, save_file
 
+from paragen_lite import text
 from paragen_lite.cache import cached, digest
-from paragen_lite.data import text
-from paragen_lite.metrics import java, totals
+from paragen_lite.metrics import java
 from paragen_lite.metrics.intervals import Score, mean_score
 
 References = Sequence[Sequence[str]]  # for each picture, what people wrote
@@ -40,11 +43,11 @@ def overlap_scores(
     pictures = len(candidates)
 
     def bleu(order: int) -> Score:
-        return Score(pictures, lambda counts: totals.bleu(counts @ found["bleu"], order))
+        return Score(pictures, lambda counts: _bleu(counts @ found["bleu"], order))
 
     scores = {f"Bleu_{order}": bleu(order) for order in (1, 2, 3, 4)}
     if "meteor" in found:
-        scores["METEOR"] = Score(pictures, lambda counts: totals.meteor(counts @ found["meteor"]))
+        scores["METEOR"] = Score(pictures, lambda counts: _meteor(counts @ found["meteor"]))
     return scores | {"ROUGE_L": mean_score(found["rouge"]), "CIDEr": mean_score(found["cider"])}
 
 
@@ -72,3 +75,31 @@ def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.
 def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:
     counts = cook_test(candidate, cook_refs(references), eff="closest")
     return [counts["testlen"], counts["reflen"], *counts["guess"], *counts["correct"]]
+
+
+Totals = Float[np.ndarray, "samples counts"]
+_TINY, _SMALL = 1e-15, 1e-9  # pycocoevalcap's, so that BLEU is 0 where nothing was written
+# METEOR 1.5 for English. A match is exact, by stem, by synonym or by paraphrase.
+_ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
+_MATCH_WORTH = np.array([1.0, 0.6, 0.8, 0.6])
+
+
+def _bleu(totals: Totals, order: int) -> Float[np.ndarray, "samples"]:
+    """From the two lengths, the four numbers of n-grams, and the four of those that match."""
+    precisions = (totals[:, 6:] + _TINY) / (totals[:, 2:6] + _SMALL)
+    ratio = (totals[:, 0] + _TINY) / (totals[:, 1] + _SMALL)
+    return precisions[:, :order].prod(1) ** (1 / order) * np.exp(np.minimum(1 - 1 / ratio, 0))
+
+
+def _meteor(totals: Totals) -> Float[np.ndarray, "samples"]:
+    """From METEOR's 23 counts. But for the chunks, they alternate between text and reference."""
+    words, function_words, chunks = totals[:, :2], totals[:, 2:4], totals[:, 20]
+    content, function = (
+        (_MATCH_WORTH @ totals[:, 4:20].reshape(-1, 4, 4)).reshape(-1, 2, 2).swapaxes(0, 1)
+    )
+    matched = _DELTA * content + (1 - _DELTA) * function
+    lengths = _DELTA * (words - function_words) + (1 - _DELTA) * function_words
+    with np.errstate(divide="ignore", invalid="ignore"):
+        mean = 1 / ((lengths / matched) @ [1 - _ALPHA, _ALPHA])
+        fragmentation = chunks / totals[:, 21:].mean(1)
+    return np.nan_to_num(mean * (1 - _GAMMA * fragmentation**_BETA))

@@ -5,17 +5,17 @@ import re
 from collections.abc import Container, Sequence
 from pathlib import Path
 
-from paragen_lite.data.files import entry_field, read_json
-from paragen_lite.data.pictures import picture_id
+from paragen_lite.data.files import entry_field, picture_id, read_json
+from paragen_lite.data.layouts import MAX_TEXT_CHARACTERS
 from paragen_lite.data.readers import read_dataset
 from paragen_lite.data.records import Example
-from paragen_lite.data.rows import MAX_TEXT_CHARACTERS
-from paragen_lite.data.scenes.world import Scene
-from paragen_lite.data.text import split_sentences
+from paragen_lite.data.scenes import Scene
 from paragen_lite.errors import UserError
-from paragen_lite.metrics.content import fact_scores, instance_coverage, repetition_scores
+from paragen_lite.metrics.coverage import instance_coverage, repetition_scores
+from paragen_lite.metrics.facts import fact_scores
 from paragen_lite.metrics.intervals import Score, average
 from paragen_lite.metrics.overlap import References, overlap_scores
+from paragen_lite.text import split_sentences
 
 COUNTS = ("distinct_sentences", "words")  # not shares, so tables do not multiply them by 100
 _COCO_STEM = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.IGNORECASE)

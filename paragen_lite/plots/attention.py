@@ -1,9 +1,11 @@
-"""RTT-GAN's Figure 4: for each sentence, the boxes and phrase words that were attended to."""
+"""RTT-GAN's Figure 4: the boxes, phrase words and seconds that each sentence attended to."""
 
 import textwrap
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import seaborn as sns
 import torch
 from matplotlib.axes import Axes
@@ -11,14 +13,17 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from paragen_lite.data.batches import pad_paragraphs
+from paragen_lite.batches import pad_paragraphs
+from paragen_lite.data.clips import Clip, read_events
 from paragen_lite.data.records import Example
-from paragen_lite.data.vocabulary import PAD
-from paragen_lite.plots.pictures import draw_boxes, panels
+from paragen_lite.plots.pictures import FRAME_SIDE, draw_boxes, panels
 from paragen_lite.plots.theme import FAINT, INK, TEXT_COLOURS
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.rtt_gan.inference import trace_attention
+from paragen_lite.rtt_gan.timed_inputs import TimedRegions, spread_evenly
 from paragen_lite.rtt_gan.writer import ParagraphWriter
+from paragen_lite.text import PAD
+from paragen_lite.video.frames import MIDDLE, count_seconds
 
 _REGIONS_SHOWN, _SLOTS_SHOWN = 2, 14
 _LEAST_WEIGHT = 0.05  # a second box below this is not drawn
@@ -94,4 +99,47 @@ def word_attention(trace: Trace, number: int) -> Figure:
     )  # fmt: skip
     ax.tick_params(axis="y", rotation=0)
     ax.set(xlabel="phrase word (its region)", ylabel="word being chosen")
+    return figure
+
+
+@torch.no_grad()
+def attention_by_second(
+    writer: ParagraphWriter, videos: RegionSet, example: Example, first: str | None = None
+) -> pd.DataFrame:
+    """Eq. 5's weights, summed over each second's regions: a row for each sentence."""
+    (sentences,) = writer.write(videos, [example], first)
+    regions = writer.reader(videos)(videos.keys([example]))
+    assert isinstance(regions, TimedRegions)
+    ids = pad_paragraphs([list(map(writer.vocabulary.encode, sentences))], len(sentences))
+    plans, _ = writer.model.hierarchy.plan(regions, ids)
+    weights = regions.by_second(plans.attention.mT).sum(2)[0].T
+    seconds = spread_evenly(count_seconds(example), weights.size(1))
+    return pd.DataFrame(weights.numpy(), sentences, seconds)
+
+
+def attention_over_time(weights: pd.DataFrame, example: Example) -> Figure:
+    """Under the frames. In a drawn clip, a line marks when a sentence's event really happens."""
+    rows, columns = weights.shape
+    width = min(1.0, 7.5 / columns)
+    figure, (above, ax) = plt.subplots(
+        2, figsize=(3.6 + width * columns, 0.8 + width + 0.42 * rows),
+        height_ratios=(width, 0.42 * rows),
+    )  # fmt: skip
+    frames = example.frames([second + MIDDLE for second in weights.columns], FRAME_SIDE)
+    edged = [
+        np.pad(np.asarray(frame), ((0, 0), (2, 2), (0, 0)), constant_values=255) for frame in frames
+    ]
+    above.imshow(np.hstack(edged), aspect="auto")
+    above.set_axis_off()
+    sns.heatmap(
+        100 * weights, vmin=0, vmax=100, cmap="Blues", lw=1, annot=columns <= 16, fmt=".0f",
+        cbar=False, yticklabels=[textwrap.fill(text, 44) for text in weights.index], ax=ax,
+    )  # fmt: skip
+    ax.tick_params(axis="y", rotation=0)
+    ax.set_xlabel("second of the video, and its share of the sentence's attention (%)")
+    if isinstance(example.source, Clip):
+        events = {event.fact: event for event in example.source.events}
+        for row, telling in enumerate(read_events(" ".join(weights.index))):
+            if event := events.get(telling.event or ()):
+                ax.hlines(row + 0.86, event.start, event.end, TEXT_COLOURS[1], lw=3.5)
     return figure

@@ -1,60 +1,21 @@
-"""Charts of tables in long form."""
+"""Charts of how the models work: their topics, their training, their critics and their speed."""
 
 import math
+from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import seaborn as sns
+import torch
+from jaxtyping import Bool
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from sklearn.decomposition import PCA
+from torch import Tensor
+from torch.nn.functional import normalize
 
-from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, metric_label
-
-_VALUE_LABEL = {
-    "textcoords": "offset points",
-    "ha": "center",
-    "color": "white",
-    "weight": "bold",
-    "size": 8,
-}
-
-
-def score_heatmap(table: pd.DataFrame, title: str) -> Figure:
-    """Models down, metrics across. Each column is shaded from 0 to its own highest value."""
-    wide = table.pivot_table("value", "model", "metric", sort=False).rename(columns=metric_label)
-    figure, ax = plt.subplots(figsize=(3 + 0.85 * wide.shape[1], 1 + 0.36 * len(wide)))
-    shade = wide / wide.max().clip(lower=1e-9)
-    sns.heatmap(
-        shade, annot=wide, fmt=".0f", cmap="Blues", vmin=0, vmax=1.3, cbar=False, lw=1, ax=ax
-    )
-    ax.tick_params(rotation=0)
-    ax.set(xlabel="score × 100", ylabel="", title=title)
-    return figure
-
-
-def score_bars(summary: pd.DataFrame, title: str, paper: pd.DataFrame | None = None) -> Figure:
-    """A panel for each metric, from rows of model, metric, value, low and high."""
-    metrics = summary["metric"].unique()
-    figure, (axes,) = plt.subplots(
-        1, len(metrics), figsize=(1.35 * len(metrics) + 0.6, 3), squeeze=False
-    )
-    for ax, metric in zip(axes, metrics, strict=True):
-        rows = summary[summary["metric"] == metric]
-        ax.bar(rows["model"], rows["value"], color=[MODEL_COLOURS[m] for m in rows["model"]])
-        for at, value in enumerate(rows["value"]):  # at the foot, clear of the paper's markers
-            ax.annotate(f"{value:.1f}", (at, 0), (0, 5), **_VALUE_LABEL)
-        ax.vlines(rows["model"], rows["low"], rows["high"], INK, label="95% interval over pictures")
-        if paper is not None:
-            theirs = paper[(paper["metric"] == metric) & paper["model"].isin(rows["model"])]
-            style = {"marker": "D", "color": "white", "edgecolor": INK, "zorder": 3}
-            ax.scatter(theirs["model"], theirs["value"], label="the paper's figure", **style)
-        ax.set_title(metric_label(metric))
-        ax.grid(axis="x", visible=False)
-    axes[0].set_ylabel("score × 100")
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
-    )
-    figure.suptitle(title)
-    return figure
+from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, model_colour
 
 
 def training_curves(table: pd.DataFrame, title: str) -> Figure:
@@ -118,4 +79,202 @@ def word_pushes(pushes: pd.DataFrame, title: str) -> Figure:
         ax.grid(axis="y", visible=False)
         ax.set(title=f"topic {topic}", xlabel="added to the logit")
     figure.suptitle(title)
+    return figure
+
+
+_CRITICS = {"sentence": "sentence critic", "topic": "topic-transition critic"}
+
+
+def reward_curves(history: pd.DataFrame, title: str) -> Figure:
+    """A panel for each model: its two rewards in training, and its validation score."""
+    names = {"greedy_reward": "greedy, in training", "drawn_reward": "drawn, in training"}
+    table = history.rename(columns=names).melt(["model", "seed", "epoch"], var_name="texts")
+    models = table.groupby("model", sort=False)
+    figure, (axes,) = plt.subplots(1, len(models), figsize=(1 + 3 * len(models), 3), squeeze=False)
+    for ax, (model, rows) in zip(axes, models, strict=True):
+        sns.lineplot(
+            rows, x="epoch", y="value", style="texts", units="seed", estimator=None, markers=True,
+            color=model_colour(str(model)), legend=ax is axes[0], ax=ax,
+        )  # fmt: skip
+        ax.set(title=model, ylabel="CIDEr × 100", xticks=rows["epoch"].unique())
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
+    axes[0].get_legend().remove()
+    figure.suptitle(title)
+    return figure
+
+
+def stage_curves(history: pd.DataFrame, title: str) -> Figure:
+    """From rows of model, seed, reconstruction and validation, in the order of training."""
+    table = history.assign(epoch=history.groupby(["model", "seed"]).cumcount() + 1)
+    figure, axes = plt.subplots(1, 2, figsize=(9.5, 3.2))
+    labels = {"reconstruction": "Eq. 3 (nats a paragraph)", "validation": "validation CIDEr × 100"}
+    for ax, (column, label) in zip(axes, labels.items(), strict=True):
+        _lines(table, column, ax, legend=ax is axes[0])
+        ax.set(xlabel="epoch, through all stages", ylabel=label)
+    figure.suptitle(title)
+    return figure
+
+
+def contest_curves(history: pd.DataFrame, title: str) -> Figure:
+    """The critics' gaps, the two gradient norms and the validation score, in the last stage."""
+    table = history[history["stage"] == history["model"]]
+    figure, axes = plt.subplots(1, 4, figsize=(12, 3.3))
+    for ax, (critic, label) in zip(axes, _CRITICS.items(), strict=False):
+        _lines(table.dropna(subset=f"{critic}_gap"), f"{critic}_gap", ax)
+        ax.set_yscale("symlog", linthresh=1e-5)
+        ax.set_ylim(min(0, 2 * table[f"{critic}_gap"].min()), 30)
+        ax.set(title=label, ylabel="gap: real minus generated")
+    for term, style in (("reconstruction", ":"), ("adversarial", "-")):
+        _lines(table.dropna(subset="adversarial"), f"{term}_gradient", axes[2], linestyle=style)
+    axes[2].set(yscale="log", ylabel="gradient norm", title="adversarial (—), Eq. 3 (···)")
+    for ax in axes[:3]:
+        ax.yaxis.set_major_formatter("{x:g}")  # the default is mathtext, which the theme turns off
+    _lines(table, "validation", axes[3], legend=True)
+    axes[3].set(title="validation", ylabel="CIDEr × 100")
+    figure.legend(
+        *axes[3].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
+    axes[3].get_legend().remove()
+    figure.suptitle(title)
+    return figure
+
+
+def _lines(
+    table: pd.DataFrame, column: str, ax: plt.Axes, legend: bool = False, linestyle: str = "-"
+) -> None:
+    sns.lineplot(
+        table, x="epoch", y=column, hue="model", units="seed", estimator=None, marker="o",
+        palette=MODEL_COLOURS, legend=legend, linestyle=linestyle, ax=ax,
+    )  # fmt: skip
+    ax.locator_params(axis="x", integer=True)
+
+
+def critic_bars(probes: pd.DataFrame, title: str) -> Figure:
+    """From rows of model, critic, text and real_wins."""
+    figure, axes = plt.subplots(1, 2, figsize=(10, 3.3), sharey=True)
+    for ax, (critic, label) in zip(axes, _CRITICS.items(), strict=True):
+        rows = probes[(probes["critic"] == critic) & (probes["text"] != "real")]
+        sns.barplot(
+            rows, x="real_wins", y="text", hue="model", palette=MODEL_COLOURS, saturation=1,
+            errorbar=None, ax=ax,
+        )  # fmt: skip
+        ax.axvline(50, color=INK, linestyle=":", label="chance")
+        ax.set(title=label, xlim=(0, 100), xlabel="the real paragraph scores higher (%)", ylabel="")
+        ax.get_legend().remove()
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
+    )
+    figure.suptitle(title)
+    return figure
+
+
+def distance_primer(
+    shifts: np.ndarray, wasserstein: list[float], jensen_shannon: list[float]
+) -> Figure:
+    """Two piles of width 1, and two measures of how far apart they are as one is moved."""
+    figure, (piles, curves) = plt.subplots(1, 2, figsize=(9, 2.7))
+    piles.bar([0.5, 2.5], 1, width=1, color=[PALETTE[0], PALETTE[1]], alpha=0.8)
+    for x, name in ((0.5, "real"), (2.5, "generated")):
+        piles.text(x, 0.15, name, ha="center", color="white", weight="bold")
+    piles.plot([0, 3], [4.2, 1.2], color=INK, linestyle="--", label="the best critic: slope −1")
+    piles.annotate("", (1, 0.5), (2, 0.5), arrowprops={"arrowstyle": "-|>", "color": FAINT})
+    piles.set(xlabel="x, with a shift of 2", ylabel="density, or score")
+    piles.legend()
+    curves.plot(shifts, wasserstein, color=PALETTE[2], label="Wasserstein")
+    curves.plot(shifts, jensen_shannon, color=PALETTE[3], label="Jensen-Shannon (bits)")
+    curves.set(xlabel="shift of the generated pile", ylabel="distance")
+    curves.legend()
+    return figure
+
+
+def two_clouds(spaces: Mapping[str, Sequence[Tensor]], title: str) -> Figure:
+    """A panel for each space, from its texts' embeddings and its pictures'."""
+    figure, axes = plt.subplots(1, len(spaces), figsize=(4 * len(spaces), 3.2))
+    for ax, (name, (texts, pictures)) in zip(axes, spaces.items(), strict=True):
+        flat = PCA(2, svd_solver="full").fit_transform(normalize(torch.cat([texts, pictures])))
+        ax.scatter(*flat[: len(texts)].T, s=12, color=PALETTE[0], label="paragraphs")
+        ax.scatter(*flat[len(texts) :].T, s=16, color=PALETTE[1], marker="x", label="pictures")
+        ax.set(title=name, xlabel="first principal axis", ylabel="second principal axis")
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
+    )
+    figure.suptitle(title)
+    return figure
+
+
+def rate_by_rows(rates: Mapping[int, float], title: str) -> Figure:
+    """`rates` are operations a second, by the number of rows in the product."""
+    figure, ax = plt.subplots(figsize=(6.5, 2.8))
+    bars = ax.bar(list(map(str, rates)), [r / 1e9 for r in rates.values()], color=PALETTE[0])
+    ax.bar_label(bars, fmt="%.0f", size=8)
+    ax.set(xlabel="rows in the batch", ylabel="GFLOP a second", title=title)
+    ax.grid(axis="x", visible=False)
+    ax.margins(y=0.12)
+    return figure
+
+
+def padding_maps(batches: Mapping[str, list[Bool[Tensor, "rows steps"]]], title: str) -> Figure:
+    """A row of panels for each way of batching. True marks a word."""
+    count, longest = (
+        min(map(len, batches.values())),
+        max(words.size(1) for own in batches.values() for words in own),
+    )
+    figure, grid = plt.subplots(len(batches), count, figsize=(9.5, 3.8), sharex=True, squeeze=False)
+    colours = ListedColormap([PALETTE[1], PALETTE[0]])
+    for axes, (name, own) in zip(grid, batches.items(), strict=True):
+        for ax, words in zip(axes, own, strict=False):
+            ax.imshow(words, cmap=colours, vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+            ax.set(xlim=(-0.5, longest - 0.5), yticks=[])
+            ax.grid(visible=False)
+        axes[0].set_ylabel(name)
+    figure.supxlabel("step of the LSTM; words are blue, and padding is orange", size=9)
+    figure.suptitle(title)
+    return figure
+
+
+def ladder_chart(ladder: pd.DataFrame, title: str) -> Figure:
+    """From rows of rung and per_s. Each bar is labelled with its gain over the one above."""
+    figure, ax = plt.subplots(figsize=(8, 1.1 + 0.3 * len(ladder)))
+    rates = ladder["per_s"]
+    bars = ax.barh(ladder["rung"], rates, color=[FAINT] + [PALETTE[0]] * (len(ladder) - 1))
+    gains = ["", *(f"   × {gain:.2f}" for gain in (rates / rates.shift())[1:])]
+    labels = [f"{rate:.1f}{gain}" for rate, gain in zip(rates, gains, strict=True)]
+    ax.bar_label(bars, labels, padding=3, size=8)
+    ax.set(xlabel="paragraphs a second", xlim=(0, 1.25 * rates.max()), title=title)
+    ax.invert_yaxis()
+    ax.grid(axis="y", visible=False)
+    return figure
+
+
+def benchmark_chart(table: pd.DataFrame, title: str) -> Figure:
+    """From the table that `paragen-lite bench --csv` writes."""
+    figure, axes = plt.subplots(1, 3, figsize=(9.5, 2.4), sharey=True)
+    panels = {
+        "times the reference's speed": table["gain"],
+        "% of the matrix-product rate": 100 * table["matmul_fraction"],
+        "peak memory (MB)": table["peak_mb"],
+    }
+    for ax, (label, values) in zip(axes, panels.items(), strict=True):
+        ax.bar_label(
+            ax.barh(table["name"], values, color=PALETTE[0]), fmt="%.0f", padding=3, size=8
+        )
+        ax.set(xlabel=label, xlim=(0, 1.2 * values.max()))
+        ax.grid(axis="y", visible=False)
+    axes[0].invert_yaxis()
+    figure.suptitle(title)
+    return figure
+
+
+def recall_bars(recalls: dict[str, float], title: str) -> Figure:
+    figure, ax = plt.subplots(figsize=(6.5, 0.9 + 0.24 * len(recalls)))
+    ax.bar_label(
+        ax.barh(list(recalls), [100 * r for r in recalls.values()], color=PALETTE[0]), fmt=" %.0f"
+    )
+    ax.invert_yaxis()
+    ax.grid(axis="y", visible=False)
+    ax.set(
+        xlim=(0, 108), xlabel="held-out quarters of a second that it gets right (%)", title=title
+    )
     return figure

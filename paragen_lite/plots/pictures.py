@@ -1,7 +1,8 @@
-"""Pictures with words beside them, or boxes on them."""
+"""Pictures and videos on a page, with words beside them or boxes on them."""
 
+import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
@@ -12,12 +13,15 @@ from matplotlib.textpath import text_to_path
 from PIL import Image
 from torch import Tensor
 
-from paragen_lite.data.clips.checker import read_events
-from paragen_lite.data.clips.world import Clip
+from paragen_lite.data.clips import Clip, read_events
 from paragen_lite.data.records import Example
-from paragen_lite.data.scenes.checker import read_facts
-from paragen_lite.data.scenes.world import Scene
+from paragen_lite.data.scene_text import read_facts
+from paragen_lite.data.scenes import Scene
 from paragen_lite.plots.theme import FAINT, INK, TEXT_COLOURS
+from paragen_lite.rtt_gan.timed_inputs import spread_evenly
+from paragen_lite.text import split_words
+from paragen_lite.topics import Topics
+from paragen_lite.video.frames import MIDDLE, count_seconds
 
 Line = str | Sequence[tuple[str, str]]  # plain text, or runs of (text, colour)
 _FONT = FontProperties(family="DejaVu Sans", size=9.5)
@@ -108,3 +112,59 @@ def draw_boxes(
             y, edge = (1, "bottom") if whole else (top, "bottom" if top > 0.06 else "top")
             badge = {"facecolor": colour, "pad": 1, "linewidth": 0}
             ax.text(x, y, labels[number], color="white", size=8, ha=side, va=edge, bbox=badge)
+
+
+_WORDS_MARKED, _WORDS_LISTED = 10, 4
+
+
+def topic_line(sentence: str, topic: int, top_words: Iterable[str], colour: int = 0) -> Line:
+    """The topic's number, the sentence with the topic's words in colour, and the first of those."""
+    marked, ink = list(top_words)[:_WORDS_MARKED], TEXT_COLOURS[colour % len(TEXT_COLOURS)]
+    words = [(w, ink if set(split_words(w)) & set(marked) else INK) for w in sentence.split()]
+    return [(f"#{topic}", ink), *words, (f"({', '.join(marked[:_WORDS_LISTED])})", FAINT)]
+
+
+def sentences_by_topic(examples: Sequence[Example], topics: Topics) -> Figure:
+    """TOMS Figure 1. Within a picture, sentences of one topic share a colour."""
+    top_words = topics.top_words(_WORDS_MARKED)
+    rows = []
+    for example in examples:
+        likeliest = topics.infer(example.sentences).argmax(1).tolist()
+        order = list(dict.fromkeys(likeliest))
+        pairs = zip(example.sentences, likeliest, strict=True)
+        lines = [topic_line(s, topic, top_words[topic], order.index(topic)) for s, topic in pairs]
+        rows.append((example.picture(), lines))
+    return gallery(rows)
+
+
+FRAME_SIDE, _STRIP = 160, 8
+_GIF_RATE, _GIF_FRAMES = 10, 80
+
+
+def animation(example: Example) -> bytes:
+    """A GIF of at most eight seconds: a longer video is sped up."""
+    count = min(max(round(example.seconds * _GIF_RATE), 2), _GIF_FRAMES)
+    times = ((tick + 0.5) * example.seconds / count for tick in range(count))
+    first, *rest = example.frames(times, FRAME_SIDE)
+    gif = io.BytesIO()
+    first.save(gif, "gif", save_all=True, append_images=rest, duration=1000 // _GIF_RATE, loop=0)
+    return gif.getvalue()
+
+
+def _strip(example: Example, most: int = _STRIP) -> tuple[list[float], list[Image.Image]]:
+    times = [second + MIDDLE for second in spread_evenly(count_seconds(example), most)]
+    return times, list(example.frames(times, FRAME_SIDE))
+
+
+def filmstrip(example: Example) -> Figure:
+    times, frames = _strip(example)
+    panels(frames, [f"{time:g} s" for time in times])
+    return plt.gcf()
+
+
+def told(example: Example, lines: Sequence[Line]) -> Figure:
+    """The video's frames in rows of three, with lines of text beside them."""
+    sheet = Image.new("RGB", (3 * FRAME_SIDE + 8,) * 2, "white")
+    for number, frame in enumerate(_strip(example, 9)[1]):
+        sheet.paste(frame, (number % 3 * (FRAME_SIDE + 4), number // 3 * (FRAME_SIDE + 4)))
+    return gallery([(sheet, lines)])

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.tagging import tag_words
+from paragen_lite.text import tag_words
 
 LEAST_PICTURES = 5  # so that no picture can find its own caption
 MOST_PHRASES = 1000

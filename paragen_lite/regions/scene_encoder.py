@@ -10,10 +10,10 @@ from torchvision.ops import box_convert, roi_align
 from torchvision.transforms.functional import pil_to_tensor
 
 from paragen_lite.cache import digest
-from paragen_lite.data.scenes.grammar import WORDS
-from paragen_lite.data.vocabulary import UNKNOWN, Vocabulary
+from paragen_lite.data.scene_text import WORDS
 from paragen_lite.regions.boxes import NMS_OVERLAP, choose_boxes
 from paragen_lite.regions.store import Regions
+from paragen_lite.text import UNKNOWN, Vocabulary
 
 SIDE = 96
 GRID = SIDE // 8

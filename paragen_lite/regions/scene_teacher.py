@@ -7,10 +7,9 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.scenes.drawing import draw
-from paragen_lite.data.scenes.grammar import WORDS
-from paragen_lite.data.scenes.world import Scene, invent_scene
-from paragen_lite.data.scenes.writer import Writer
+from paragen_lite.data.drawing import draw
+from paragen_lite.data.scene_text import WORDS, Writer
+from paragen_lite.data.scenes import Scene, invent_scene
 from paragen_lite.regions.scene_encoder import WIDTH, SceneEncoder, as_pixels, cell_centres
 
 _TEMPERATURE = 0.05

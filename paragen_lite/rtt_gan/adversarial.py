@@ -8,13 +8,13 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.rtt_gan.critics import Critic, gradient_penalty
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.spoiling import repeat_sentences, shuffle_sentences, shuffle_words
+from paragen_lite.text import PAD
 
 
 @dataclass(frozen=True)

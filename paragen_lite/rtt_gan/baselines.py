@@ -9,8 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from paragen_lite.data.batches import MAX_SENTENCES, pad_paragraphs
-from paragen_lite.data.vocabulary import END, PAD, START
+from paragen_lite.batches import MAX_SENTENCES, pad_paragraphs
 from paragen_lite.decoding import best_sentence, sample
 from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inference import (
@@ -22,6 +21,7 @@ from paragen_lite.rtt_gan.inference import (
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Plan
 from paragen_lite.rtt_gan.settings import GeneratorSettings
+from paragen_lite.text import END, PAD, START
 from paragen_lite.toms.lstm import LstmSettings
 from paragen_lite.toms.nic import Nic
 

@@ -8,11 +8,11 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan.bridge import Bridge, standardised
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
+from paragen_lite.text import Vocabulary
 
 _PRIOR = 0.5  # how much a common phrase is preferred, in standard deviations of likeness
 _TAKEN = 1e3  # more than any two phrases differ by

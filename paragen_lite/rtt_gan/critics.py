@@ -6,9 +6,9 @@ import torch
 from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
-from paragen_lite.data.vocabulary import PAD
 from paragen_lite.rtt_gan.generator import Paragraphs
 from paragen_lite.rtt_gan.recurrence import unrolled
+from paragen_lite.text import PAD
 
 Steps = Float[Tensor, "rows steps embed"]
 Present = Bool[Tensor, "rows steps"]

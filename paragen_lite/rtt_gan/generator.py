@@ -7,13 +7,13 @@ from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import PAD, UNKNOWN
 from paragen_lite.rtt_gan.encoder import BridgedEncoder, RegionEncoder
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Memory, Plan, Planner, PooledPlanner, ReadingPlanner, Turn
 from paragen_lite.rtt_gan.settings import GeneratorSettings
 from paragen_lite.rtt_gan.timed_encoder import TimedEncoder
 from paragen_lite.rtt_gan.word_rnn import Offer, WordRnn
+from paragen_lite.text import PAD, UNKNOWN
 
 Paragraphs = Int[Tensor, "batch sentences steps"]
 _NATS_A_WORD = 3.0  # how much likelier each shared word makes it that a sentence is about a region

@@ -10,8 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from paragen_lite.data.batches import MAX_SENTENCES
-from paragen_lite.data.vocabulary import END, PAD, START
+from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.decoding import (
     BeamSettings,
     State,
@@ -27,6 +26,7 @@ from paragen_lite.rtt_gan.generator import Generator, Paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Memory, Plan
 from paragen_lite.rtt_gan.word_rnn import Offer, WordSteps
+from paragen_lite.text import END, PAD, START
 
 
 @dataclass(frozen=True)

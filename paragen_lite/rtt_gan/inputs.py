@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from paragen_lite.data.vocabulary import PAD, Vocabulary
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.store import RegionSource
+from paragen_lite.text import PAD, Vocabulary
 
 _GIVEN_WORDS = 8
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from paragen_lite.data.vocabulary import END, PAD
 from paragen_lite.rtt_gan.generator import Paragraphs
+from paragen_lite.text import END, PAD
 
 
 def _dice(like: torch.Tensor) -> torch.Tensor:

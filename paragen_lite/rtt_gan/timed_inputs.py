@@ -8,13 +8,13 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.errors import UserError
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.region_set import RegionSet
 from paragen_lite.regions.store import RegionStore
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.settings import VideoSettings
+from paragen_lite.text import Vocabulary
 from paragen_lite.video.video_set import VideoSet, stored_seconds
 
 _HELD_BYTES = 2**27  # of videos that are kept as they were put together

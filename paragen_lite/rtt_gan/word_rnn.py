@@ -7,12 +7,12 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import PAD, UNKNOWN
 from paragen_lite.decoding import State, Step
 from paragen_lite.rtt_gan.attention import Attention
 from paragen_lite.rtt_gan.planner import Plan
 from paragen_lite.rtt_gan.recurrence import Cell, lstm_update, times
 from paragen_lite.rtt_gan.settings import GeneratorSettings
+from paragen_lite.text import PAD, UNKNOWN
 
 _FATIGUE_GAIN = 30.0  # so that these few weights can reach a nat or two in a short training
 

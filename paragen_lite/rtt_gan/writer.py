@@ -8,10 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from paragen_lite.data.batches import MAX_WORDS, pad_sentences
+from paragen_lite.batches import MAX_WORDS, pad_sentences
 from paragen_lite.data.records import Example
-from paragen_lite.data.text import split_words
-from paragen_lite.data.vocabulary import PAD, Vocabulary
 from paragen_lite.errors import UserError
 from paragen_lite.regions.phrases import PhraseBank
 from paragen_lite.regions.region_set import RegionSet
@@ -25,6 +23,7 @@ from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
 from paragen_lite.rtt_gan.inputs import PhrasedRegions, RegionReader
 from paragen_lite.rtt_gan.settings import GeneratorSettings
 from paragen_lite.rtt_gan.timed_inputs import VideoReader, check_videos
+from paragen_lite.text import PAD, Vocabulary, split_words
 
 PICTURES_A_BATCH = 100
 

@@ -5,8 +5,8 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import State
+from paragen_lite.text import PAD
 from paragen_lite.toms.lstm import LstmSettings, PictureLstm, sentence_loss
 
 ATTRIBUTES = 10  # for each picture, as in its paper

@@ -8,8 +8,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.errors import UserError
+from paragen_lite.text import Vocabulary
 from paragen_lite.toms.att_fcn import AttFcn
 from paragen_lite.toms.inference import (
     MAX_SENTENCES,

@@ -8,10 +8,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from paragen_lite.batches import pad_sentences
 from paragen_lite.consensus import ConsensusSettings, Words, choose_by_consensus
-from paragen_lite.data.batches import pad_sentences
-from paragen_lite.data.text import STOP_WORDS, join_words
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.decoding import (
     BeamSettings,
     State,
@@ -21,6 +19,7 @@ from paragen_lite.decoding import (
     without_repeated_trigrams,
     without_repeats,
 )
+from paragen_lite.text import STOP_WORDS, Vocabulary, join_words
 from paragen_lite.toms.att_fcn import AttFcn
 from paragen_lite.toms.model import Toms
 from paragen_lite.toms.nic import Nic

@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import PAD
+from paragen_lite.text import PAD
 
 Memory = tuple[Float[Tensor, "batch layers hidden"], Float[Tensor, "batch layers hidden"]]
 WHITENING_ROWS = 20_000  # enough to measure on; more would only take memory

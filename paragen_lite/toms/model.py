@@ -7,8 +7,8 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import PAD
 from paragen_lite.decoding import State
+from paragen_lite.text import PAD
 from paragen_lite.toms.lstm import LstmSettings, PictureLstm, sentence_loss
 from paragen_lite.toms.topic_embedding import TopicEmbedding, sample_topics, topic_loss
 

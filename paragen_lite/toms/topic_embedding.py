@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.vocabulary import Vocabulary
+from paragen_lite.text import Vocabulary
 
 
 class TopicEmbedding(nn.Module):

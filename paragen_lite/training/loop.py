@@ -12,7 +12,7 @@ from jaxtyping import Int
 from torch import Tensor
 from tqdm import tqdm
 
-from paragen_lite.data.batches import shuffled_batches
+from paragen_lite.batches import shuffled_batches
 from paragen_lite.errors import UserError
 from paragen_lite.training.descent import Diverged
 from paragen_lite.training.feeding import feed

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.data.clips.world import SPEEDS, Clip, in_view, invent_clip
+from paragen_lite.data.clips import SPEEDS, Clip, in_view, invent_clip
 from paragen_lite.data.records import Example
 from paragen_lite.video.frames import MIDDLE, each_second
 from paragen_lite.video.motion import as_frames, pool_boxes

@@ -5,8 +5,8 @@ import nbformat
 import pytest
 
 import paragen_lite
+from paragen_lite.course.copying import for_students
 from paragen_lite.course.places import find_lessons
-from paragen_lite.course.student import for_students
 
 LESSONS = find_lessons([])
 SOLUTION = re.compile(r"### BEGIN SOLUTION(.*?)### END SOLUTION", re.DOTALL)
@@ -52,7 +52,7 @@ def tagged(notebook, tag):
 def exercises(notebook):
     """Each exercise with its check, and the names that both may use."""
     space = {}
-    exec("from paragen_lite.metrics.content import instances", space)
+    exec("from paragen_lite.metrics.coverage import instances", space)
     exec(tagged(notebook, "imports")[0].source, space)
     for exercise, check in zip(
         tagged(notebook, "exercise"), tagged(notebook, "check"), strict=True

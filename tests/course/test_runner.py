@@ -5,7 +5,7 @@ import nbformat
 import pytest
 
 from paragen_lite import UserError, run
-from paragen_lite.course.exercises import expect
+from paragen_lite.course.lesson import expect
 from paragen_lite.course.places import choose_destination
 
 PARAMETERS = 'dataset = "scenes"\nprofile = "lite"\nseeds = 1\nfigures = None'

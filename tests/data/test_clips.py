@@ -5,14 +5,12 @@ from itertools import combinations, pairwise
 import numpy as np
 import pytest
 
-from paragen_lite.data.clips.checker import read_events
-from paragen_lite.data.clips.grammar import FORMS
-from paragen_lite.data.clips.world import MOVING, SPEEDS, Clip, Event, in_view
+from paragen_lite.data.clips import FORMS, MOVING, SPEEDS, Clip, Event, in_view, read_events
+from paragen_lite.data.drawing import draw
 from paragen_lite.data.drawn import drawn_clips
 from paragen_lite.data.records import Example
-from paragen_lite.data.scenes.drawing import draw
-from paragen_lite.data.scenes.world import UNSEEN, Scene, Thing
-from paragen_lite.metrics.events import event_scores
+from paragen_lite.data.scenes import UNSEEN, Scene, Thing
+from paragen_lite.metrics.facts import event_scores
 
 DOG = Thing("dog", "brown", "small", x=-0.11, y=0.8, width=0.2, mirrored=False)
 CAR = Thing("car", "red", "small", x=0.7, y=0.8, width=0.2, mirrored=True)
@@ -144,3 +142,9 @@ def test_speed_and_direction_are_asked_of_true_events_only():
 def test_a_wrong_colour_costs_truth_and_not_the_event():
     scores = event_scores([ENTERS.replace("brown", "white")], [CLIP])
     assert [scores[name].value for name in ("truth", "motion_truth")] == [4 / 5, 1]
+
+
+def test_a_clip_keeps_the_key_under_which_users_have_stored_its_regions():
+    """The key holds the repr of the dataclasses, so to rename one or a field would change it."""
+    (example,) = drawn_clips(1, 0, 0).examples
+    assert example.content_key() == "37a4cfeb268fb67a57f71f2e74bd3e6d"

@@ -3,10 +3,9 @@ import hashlib
 import pytest
 
 from paragen_lite.data.drawn import drawn_scenes
-from paragen_lite.data.scenes.checker import read_facts
-from paragen_lite.data.scenes.grammar import FORMS
-from paragen_lite.data.scenes.world import UNSEEN, Scene, Thing
-from paragen_lite.data.text import split_sentences
+from paragen_lite.data.scene_text import FORMS, read_facts
+from paragen_lite.data.scenes import UNSEEN, Scene, Thing
+from paragen_lite.text import split_sentences
 
 
 @pytest.fixture(scope="module")
@@ -81,3 +80,9 @@ CAR = Thing("car", "blue", "small", x=0.8, y=0.8, width=0.2, mirrored=False)
 def test_the_checker_on_a_scene_worked_out_by_hand(text, true):
     facts = Scene("beach", "night", (DOG, KITE, CAR), seed=0).facts()
     assert all(reading.facts <= facts for reading in read_facts(text)) is true
+
+
+def test_a_scene_keeps_the_key_under_which_users_have_stored_its_regions():
+    """The key holds the repr of the dataclasses, so to rename one or a field would change it."""
+    (example,) = drawn_scenes(1, 0, 0).examples
+    assert example.content_key() == "bcb9a78e897e2f22e3222ddeccb8046d"

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from paragen_lite import UserError, read_dataset
-from paragen_lite.data.text import split_sentences
 from paragen_lite.data.videos import Video
+from paragen_lite.text import split_sentences
 
 
 def entry(*timed, **more):

@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from paragen_lite import UserError, load_captioner, train
-from paragen_lite.data.text import split_words
 from paragen_lite.experiments import beyond
 from paragen_lite.experiments.captioners import trained_captioners, training_data
 from paragen_lite.experiments.policies import SentencePolicy
@@ -15,7 +14,8 @@ from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.experiments.rtt_runs import trained_writers
 from paragen_lite.experiments.runs import Place, run_folder
 from paragen_lite.experiments.self_critical import self_critical_loss
-from paragen_lite.metrics.content import repetition_scores
+from paragen_lite.metrics.coverage import repetition_scores
+from paragen_lite.text import split_words
 from paragen_lite.toms.captioner import Captioner
 from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.settings import TrainSettings

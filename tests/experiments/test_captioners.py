@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from paragen_lite import UserError, extract, load_captioner, train
+from paragen_lite.batches import pad_sentences
 from paragen_lite.cache import CACHE_VARIABLE
-from paragen_lite.data.batches import pad_sentences
 from paragen_lite.data.records import Dataset
 from paragen_lite.experiments.captioner_training import CaptionerRun
 from paragen_lite.experiments.captioners import trained_captioners, training_vocabulary

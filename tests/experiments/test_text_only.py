@@ -5,12 +5,12 @@ import torch
 from torch.nn.functional import normalize
 
 from paragen_lite import UserError, load_captioner, train
-from paragen_lite.data.text import split_sentences
 from paragen_lite.experiments import text_only_table
 from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.experiments.rtt_material import Material
 from paragen_lite.regions.phrases import noun_phrases
 from paragen_lite.regions.stand_ins import StandInSettings
+from paragen_lite.text import split_sentences
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ import torch
 import paragen_lite
 from paragen_lite import UserError, read_dataset
 from paragen_lite.data.records import Example
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.rtt_gan.inputs import RegionReader
+from paragen_lite.text import Vocabulary
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 # The photos are 16 x 12, which DenseCap scales to 720 x 540.

@@ -3,7 +3,7 @@ import torch
 from transformers import SiglipVisionConfig
 from transformers.models.siglip.modeling_siglip import SiglipMultiheadAttentionPoolingHead
 
-from paragen_lite.course.samples import sample_photos
+from paragen_lite.course.lesson import sample_photos
 from paragen_lite.data.records import Example
 from paragen_lite.errors import UserError
 from paragen_lite.regions.boxes import choose_boxes, grid_coverage

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from paragen_lite.data.batches import pad_paragraphs
+from paragen_lite.batches import pad_paragraphs
 from paragen_lite.rtt_gan.generator import Generator
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.settings import GeneratorSettings

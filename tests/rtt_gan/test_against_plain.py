@@ -4,11 +4,11 @@ import pytest
 import torch
 
 from paragen_lite.benchmark import plain_contest, plain_generator
-from paragen_lite.data.vocabulary import END, PAD
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.rtt_gan.adversarial import Recipe, adversarial_loss, critic_losses, imitate
 from paragen_lite.rtt_gan.critics import CriticSettings, build_critics
 from paragen_lite.rtt_gan.inference import ParagraphSettings, write_paragraphs
+from paragen_lite.text import END, PAD
 
 
 def alone(regions, paragraphs):

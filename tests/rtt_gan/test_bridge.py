@@ -4,12 +4,12 @@ from dataclasses import replace
 import pytest
 import torch
 
-from paragen_lite.data.vocabulary import END
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.rtt_gan.bridge import Bridge, mean_of_anchors
 from paragen_lite.rtt_gan.bridged_inputs import distinct_best
 from paragen_lite.rtt_gan.inference import ParagraphSettings, restrict, write_paragraphs
 from paragen_lite.rtt_gan.settings import BridgeSettings
+from paragen_lite.text import END
 
 SMALL = BridgeSettings(paragraphs=6, sentences=9, width=3, sharpness=2.0)
 

@@ -5,8 +5,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from paragen_lite.data.batches import pad_paragraphs
-from paragen_lite.data.vocabulary import END, PAD, START
+from paragen_lite.batches import pad_paragraphs
 from paragen_lite.rtt_gan.adversarial import (
     Recipe,
     adversarial_loss,
@@ -16,6 +15,7 @@ from paragen_lite.rtt_gan.adversarial import (
 )
 from paragen_lite.rtt_gan.critics import CriticSettings, build_critics, constrain, gradient_penalty
 from paragen_lite.rtt_gan.spoiling import repeat_sentences, shuffle_sentences, shuffle_words
+from paragen_lite.text import END, PAD, START
 
 SMALL = CriticSettings(embed=5, hidden=4, echo=True)
 

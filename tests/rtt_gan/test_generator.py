@@ -4,8 +4,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from paragen_lite.data.batches import pad_paragraphs
-from paragen_lite.data.vocabulary import END, PAD, UNKNOWN
+from paragen_lite.batches import pad_paragraphs
 from paragen_lite.decoding import BeamSettings
 from paragen_lite.rtt_gan.attention import Attention
 from paragen_lite.rtt_gan.baselines import ImageFlat, sentence_concat
@@ -14,6 +13,7 @@ from paragen_lite.rtt_gan.inference import ParagraphSettings, trace_attention, w
 from paragen_lite.rtt_gan.inputs import PhrasedRegions
 from paragen_lite.rtt_gan.planner import Plan
 from paragen_lite.rtt_gan.word_rnn import Fatigue, WordSteps
+from paragen_lite.text import END, PAD, UNKNOWN
 
 WHOLE = torch.tensor([True, True])
 KINDS = [

@@ -4,11 +4,11 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from paragen_lite.batches import pad_sentences
 from paragen_lite.consensus import ConsensusSettings
-from paragen_lite.data.batches import pad_sentences
-from paragen_lite.data.vocabulary import Vocabulary
 from paragen_lite.decoding import BeamSettings
-from paragen_lite.metrics.content import repetition_scores
+from paragen_lite.metrics.coverage import repetition_scores
+from paragen_lite.text import Vocabulary
 from paragen_lite.toms.att_fcn import AttributeAttention
 from paragen_lite.toms.captioner import Blueprint, Captioner
 from paragen_lite.toms.inference import WritingSettings

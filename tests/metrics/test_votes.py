@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from paragen_lite import UserError, tally
-from paragen_lite.voting.ballot import Question, make_ballot
+from paragen_lite.metrics.votes import Question, make_ballot
 
 MODELS = ("Alpha", "Beta", "Gamma")
 MARKUP = "</script><script>document.title = 'ran'</script> & <b>{{ 7 * 7 }}</b>"

@@ -1,16 +1,23 @@
-"""A scene as pixels."""
+"""A scene as pixels, and a clip as frames."""
 
-import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from random import Random
 
 from PIL import Image, ImageDraw
 
-from paragen_lite.cache import digest
-from paragen_lite.data.scenes.world import Scene, Thing
+from paragen_lite.data.clips import Clip
+from paragen_lite.data.scenes import Scene, Thing
+
+# Users' region stores name drawn pictures by these. Change the first when a scene would give
+# other pixels, and the second when only a clip would. Any new text will do.
+SCENE_VERSION = "79443508eff7f5d838f3720f4def2616"
+CLIP_VERSION = "821eea5215638dc3a4ecfa76652caaa9"
 
 SIDE = 192
 _CANVAS = 2 * SIDE  # drawn large and shrunk, which smooths the edges
 _HORIZON = 0.6
+_MARGIN = 0.01  # around a thing that moves, for its outline
 _INK = "#2b2b33"
 PAINTS = {
     "red": "#dc3232", "orange": "#f58a1f", "yellow": "#f9df3c", "green": "#2f9e44",
@@ -162,4 +169,25 @@ def _draw_thing(pen: ImageDraw.ImageDraw, thing: Thing) -> None:
             outline([min(xs), min(ys), max(xs), max(ys)], paint, _INK, width=2)
 
 
-SOURCE_DIGEST = digest(sys.modules[__name__])
+def frames(clip: Clip, times: Iterable[float], side: int | None = None) -> Iterator[Image.Image]:
+    """The scene's own background, with its things moved over it as cut-outs.
+
+    Each is drawn at the size that is asked for, which is far quicker than to shrink it.
+    """
+    side = side or SIDE
+    background = draw(replace(clip.opening, things=()))
+    background = background.resize((side, side), Image.Resampling.BICUBIC)
+    cut_outs = [_cut_out(thing, side) for thing in clip.opening.things]
+    for time in times:
+        frame = background.copy()
+        for thing, cut_out in zip(clip.things_at(time), cut_outs, strict=True):
+            left, top = (round((edge - _MARGIN) * side) for edge in thing.box[:2])
+            frame.paste(cut_out, (left, top), cut_out)
+        yield frame
+
+
+def _cut_out(thing: Thing, side: int) -> Image.Image:
+    centre, span = thing.width / 2 + _MARGIN, thing.width + 2 * _MARGIN
+    large = Image.new("RGBA", (round(span * _CANVAS),) * 2)
+    _draw_thing(ImageDraw.Draw(large), replace(thing, x=centre, y=centre))
+    return large.resize((round(span * side),) * 2, Image.Resampling.BOX)

@@ -9,8 +9,7 @@ from zlib import crc32
 import pytest
 
 from paragen_lite import UserError, fetch, read_dataset
-from paragen_lite.fetching.download import download
-from paragen_lite.fetching.sources import SOURCES
+from paragen_lite.data.fetch import SOURCES, download
 
 LONG = bytes(range(256)) * 40
 

@@ -1,11 +1,15 @@
-"""What happens in a drawn clip, how one is made up, and what is true of it."""
+"""Short films in which the things of a scene enter, move, meet and leave, and their language."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
 
-from paragen_lite.data.scenes.world import COLOURS, FLYING, SETTINGS, WEATHERS, Fact, Scene, Thing
+from paragen_lite.data.scene_text import NOUN_PHRASE, read_noun_phrase
+from paragen_lite.data.scene_text import WORDS as SCENE_WORDS
+from paragen_lite.data.scenes import COLOURS, FLYING, SETTINGS, WEATHERS, Fact, Scene, Thing
+from paragen_lite.text import join_words, split_sentences, split_words
 
 MOVING = ("dog", "cat", "car", "ball", *FLYING)
 SPEEDS = {"slow": 0.22, "fast": 0.6}  # widths of the picture a second
@@ -156,3 +160,112 @@ def _has_room(thing: Thing, x: float, things: list[Thing]) -> bool:
         and abs(other.x - x) > (thing.width + other.width) / 2 + _APART
         for other in _neighbours(thing, things)
     )
+
+
+# For each slot: a meaning, and the ways to say it.
+WORDS: dict[str, dict[str, tuple[str, ...]]] = {
+    "setting": SCENE_WORDS["setting"],
+    "weather": SCENE_WORDS["weather"],
+    "speed": {"slow": ("slowly", "gently"), "fast": ("quickly", "swiftly")},
+    "direction": {"left": ("to the left",), "right": ("to the right",)},
+    "origin": {"left": ("from the right",), "right": ("from the left",)},  # by its direction
+}
+LINKS = ("then", "next", "after that")  # may begin any event's sentence
+
+# Every event has its speed, so no model can raise its truth by leaving that out.
+FORMS: dict[str, tuple[str, ...]] = {
+    "setting": (
+        "the video shows {setting} {weather}",
+        "the clip shows {setting} {weather}",
+        "we see {setting} {weather}",
+    ),
+    "enters": ("{subject} enters {speed} {origin}", "{subject} {speed} comes in {origin}"),
+    "moves": ("{subject} moves {speed} {direction}", "{subject} {speed} slides {direction}"),
+    "meets": (
+        "{subject} goes {speed} {direction} and meets {other}",
+        "{subject} {speed} comes {origin} and joins {other}",
+    ),
+    "leaves": ("{subject} leaves {speed} {direction}", "{subject} {speed} goes out {direction}"),
+}
+
+
+def paragraph(clip: Clip, random: Random) -> str:
+    colours = {thing.kind: thing.colour for thing in clip.opening.things}
+    told: set[str] = set()
+
+    def name(kind: str) -> str:
+        noun = random.choice(SCENE_WORDS["kind"][kind])
+        if kind in told:
+            return f"the {noun}"
+        told.add(kind)
+        return f"{'an' if colours[kind][0] in 'aeiou' else 'a'} {colours[kind]} {noun}"
+
+    def fill(form: str, meanings: dict[str, str], **names: str) -> str:
+        said = {slot: random.choice(WORDS[slot][meaning]) for slot, meaning in meanings.items()}
+        return random.choice(FORMS[form]).format(**said, **names)
+
+    place = {"setting": clip.opening.setting, "weather": clip.opening.weather}
+    sentences, last = [fill("setting", place)], None
+    for event in clip.events:
+        just_named = event.kind == last and random.random() < 0.5
+        names = {"subject": "it" if just_named else name(event.kind)}
+        if event.other:
+            names["other"] = name(event.other)
+        motion = {"speed": event.speed, "direction": event.direction, "origin": event.direction}
+        link = random.choice(LINKS) if last and random.random() < 0.6 else ""
+        sentences.append(f"{link} {fill(event.action, motion, **names)}")
+        last = event.kind
+    return " ".join(join_words(sentence.split()) for sentence in sentences)
+
+
+_MEANINGS = {
+    slot: {said: meaning for meaning, ways in choices.items() for said in ways}
+    for slot, choices in WORDS.items()
+}
+_ANY = {slot: "|".join(ways) for slot, ways in _MEANINGS.items()}
+_SLOTS = {
+    slot: f"(?P<{slot}>{pattern})"
+    for slot, pattern in (_ANY | {"subject": NOUN_PHRASE, "other": NOUN_PHRASE}).items()
+}
+_LINK = f"(?:(?:{'|'.join(LINKS)}) )?"
+_PATTERNS = [
+    (kind, re.compile(_LINK * (kind != "setting") + form.format(**_SLOTS)))
+    for kind in FORMS
+    for form in FORMS[kind]
+]
+
+
+@dataclass(frozen=True)
+class Telling:
+    """A sentence outside the grammar states one fact, of motion, that no clip holds."""
+
+    sentence: str
+    facts: frozenset[Fact]
+    motion: frozenset[Fact] = frozenset()  # those of its facts that no single frame shows
+    event: Fact | None = None
+
+
+def read_events(text: str) -> list[Telling]:
+    """One telling for each sentence. "It" is the subject of the sentence before."""
+    tellings: list[Telling] = []
+    for sentence in split_sentences(text):
+        before = tellings[-1].event if tellings else None
+        tellings.append(_read_sentence(sentence, before[1] if before else ""))
+    return tellings
+
+
+def _read_sentence(sentence: str, antecedent: str) -> Telling:
+    words = " ".join(split_words(sentence))
+    matches = ((kind, pattern.fullmatch(words)) for kind, pattern in _PATTERNS)
+    kind, said = next(((kind, m.groupdict()) for kind, m in matches if m), (None, {}))
+    if kind is None or ("it" in said.values() and not antecedent):
+        unreadable: frozenset[Fact] = frozenset({("unreadable", words)})
+        return Telling(sentence, unreadable, unreadable)
+    meant = {slot: _MEANINGS[slot][said[slot]] for slot in said if slot in _MEANINGS}
+    if kind == "setting":
+        return Telling(sentence, frozenset(meant.items()))
+    named = [read_noun_phrase(said[s], antecedent) for s in ("subject", "other") if s in said]
+    event = (kind, *(thing for thing, _ in named))
+    direction = meant.get("direction") or meant["origin"]
+    motion = frozenset({("speed", *event, meant["speed"]), ("direction", *event, direction)})
+    return Telling(sentence, motion.union([event], *(facts for _, facts in named)), motion, event)

@@ -2,9 +2,10 @@ import pytest
 import torch
 
 from paragen_lite.data.records import Example
-from paragen_lite.data.scenes.world import Scene, Thing
-from paragen_lite.metrics.paragraphs import (
+from paragen_lite.data.scenes import Scene, Thing
+from paragen_lite.metrics.facts import (
     attention_scores,
+    fact_scores,
     facts_beside_reference,
     later_sentence_scores,
 )
@@ -32,3 +33,10 @@ def test_attention_is_judged_on_sentences_about_a_thing():
     scores = attention_scores([text], [EXAMPLE], [boxes], [torch.eye(4)[[1, 1, 2, 1]]])
     assert scores["attention_on_thing"].value == pytest.approx(1 / 3)
     assert scores["attention_by_chance"].value == pytest.approx((1 / 4 + 1 / 4 + 0) / 3)
+
+
+def test_truth_and_completeness_by_hand():
+    scene = Scene("beach", "night", (DOG,), seed=0)  # 3 facts of the scene, and 4 of the dog
+    text = "A big dog is on the right. The dog looks big. Gibberish here."
+    scores = fact_scores([text], [scene])
+    assert (scores["truth"].value, scores["completeness"].value) == (2 / 4, 2 / 7)

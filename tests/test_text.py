@@ -1,9 +1,17 @@
 import pytest
 import torch
 
-from paragen_lite.data.batches import MAX_WORDS, pad_sentences, shuffled_batches
-from paragen_lite.data.text import split_sentences, split_words
-from paragen_lite.data.vocabulary import END, MARKERS, PAD, START, UNKNOWN, Vocabulary
+from paragen_lite.batches import MAX_WORDS, pad_sentences, shuffled_batches
+from paragen_lite.text import (
+    END,
+    MARKERS,
+    PAD,
+    START,
+    UNKNOWN,
+    Vocabulary,
+    split_sentences,
+    split_words,
+)
 
 
 @pytest.mark.parametrize(

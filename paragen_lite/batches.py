@@ -7,7 +7,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from paragen_lite.data.vocabulary import END, PAD, START
+from paragen_lite.text import END, PAD, START
 
 MAX_WORDS = 30
 MAX_SENTENCES = 6

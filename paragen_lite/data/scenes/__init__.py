@@ -1,1 +1,0 @@
-"""Pictures drawn by code, about which the whole truth is known."""

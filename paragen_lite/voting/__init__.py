@@ -1,1 +1,0 @@
-"""RTT-GAN's Table 3: a blind ballot for people to fill in, and the tally of their votes."""
