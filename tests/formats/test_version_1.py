@@ -1,31 +1,73 @@
-"""Files that format 1 wrote, from drawn scenes. They are never written anew."""
+"""Files that format 1 wrote, from drawn scenes and clips. They are never written anew.
+
+| in v1/                   | holds                                                               |
+|--------------------------|---------------------------------------------------------------------|
+| trained/                 | smoke-sized models, trained until their texts follow the picture    |
+| killed/                  | smoke runs, begun from those weights and killed in their last stage |
+| cache/                   | the scene encoder and motion network of both, and some regions      |
+| written.json             | what format 1's code read and wrote with all these                  |
+| toms, rtt-gan, text-only | plain smoke runs. Of their encoder, only two pictures' regions are  |
+|                          | kept, and expected.json has what was read and written with them     |
+
+The small networks train to other bits on another processor, which is why they are kept.
+"""
 
 import json
+import logging
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
-from paragen_lite import load_captioner
-from paragen_lite.cache import CACHE_VARIABLE
-from paragen_lite.data.batches import pad_paragraphs
+from paragen_lite import extract, load_captioner, read_dataset, train
+from paragen_lite.data.drawn import drawn_clips
 from paragen_lite.regions.store import RegionStore
-from paragen_lite.rtt_gan.inference import ParagraphSettings, paragraph_log_probability
-from paragen_lite.rtt_gan.writer import write_in_batches
 
 V1 = Path(__file__).with_name("v1")
 EXPECTED = json.loads((V1 / "expected.json").read_text())
-PARAGRAPHS = pad_paragraphs([[[4, 5, 6], [7, 4]], [[9, 10]]])
+WRITTEN = json.loads((V1 / "written.json").read_text())
+FIRST_SENTENCE = "There is a kite on the left."
 
 
-@pytest.fixture
-def store(tmp_path, monkeypatch):
-    monkeypatch.setenv(CACHE_VARIABLE, str(shutil.copytree(V1 / "cache", tmp_path / "cache")))
-    return RegionStore(json.loads((V1 / "toms/checkpoint.json").read_text())["extractor"])
+def about(folder):
+    return json.loads((folder / "checkpoint.json").read_text())
 
 
-def test_a_region_store_is_found_and_opens_whole(store):
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def written(name, call):
+    """The pictures' ids, and what this call wrote about each."""
+    by_id = WRITTEN["written"][name]
+    return list(by_id), [calls[call] for calls in by_id.values()]
+
+
+def whole_pictures(name, keys):
+    store = RegionStore(about(V1 / name)["extractor"])
+    return torch.stack([store[key].features[0] for key in keys])
+
+
+def regions_of(dataset, ids):
+    examples = [example for example in dataset.examples if example.id in ids]
+    return extract(replace(dataset, examples=tuple(examples)), profile="smoke"), examples
+
+
+@pytest.fixture(autouse=True)
+def _stored_cache(tmp_path, monkeypatch):
+    cache = shutil.copytree(V1 / "cache", tmp_path / "cache")
+    monkeypatch.setenv("PARAGEN_LITE_CACHE", str(cache))
+
+
+@pytest.fixture(scope="module")
+def scenes():
+    return read_dataset("scenes")
+
+
+def test_a_region_store_is_found_and_opens_whole():
+    store = RegionStore(about(V1 / "toms")["extractor"])
     for key, expected in EXPECTED["regions"].items():
         found = store[key]
         assert found.boxes.tolist() == expected["boxes"]
@@ -33,24 +75,87 @@ def test_a_region_store_is_found_and_opens_whole(store):
         assert found.features.sum(1).tolist() == pytest.approx(expected["sums"], abs=1e-3)
 
 
-def test_toms_finds_the_same_topics_and_writes_the_same(store):
-    toms = load_captioner(V1 / "toms")
-    features = store.gather(list(EXPECTED["regions"]), 1).features[:, 0].float()
-    expected = torch.tensor(EXPECTED["topics"])
-    torch.testing.assert_close(toms.topic_probabilities(features), expected, atol=1e-4, rtol=0)
-    assert toms.write(features) == EXPECTED["toms"]
+@pytest.mark.parametrize("kind", ["regions", "motion"])
+def test_the_stores_of_a_videos_seconds_are_found_and_open_whole(kind):
+    video = about(V1 / "trained/video")
+    motion = video["blueprint"]["generator"]["video"]["motion"]
+    store = RegionStore(motion if kind == "motion" else video["extractor"])
+    for key, expected in WRITTEN["stores"][kind].items():
+        found = store[key]
+        parts = {"boxes": found.boxes, "scores": found.scores, "features": found.features}
+        sums = {name: float(part.double().sum()) for name, part in parts.items()}
+        assert {"count": len(found.scores), **sums} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["toms", "nic"])
+def test_a_sentence_model_writes_the_same(name):
+    ids, expected = written(name, "write")
+    features = whole_pictures(f"trained/{name}", map(WRITTEN["keys"].get, ids))
+    assert load_captioner(V1 / "trained" / name).write(features, sentences=3) == expected
+
+
+def test_toms_writes_the_same_on_given_topics():
+    ids, expected = written("toms", "write_on")
+    features = whole_pictures("trained/toms", map(WRITTEN["keys"].get, ids))
+    toms = load_captioner(V1 / "trained/toms")
+    assert toms.write_on(features, topics=[[0, 5]] * len(ids)) == expected
+
+
+@pytest.mark.parametrize("name", ["rtt-gan", "self-critical", "text-only", "video"])
+def test_a_paragraph_model_writes_the_same(scenes, name):
+    ids, expected = written(name, "write")
+    regions, examples = regions_of(drawn_clips(16, 4, 4) if name == "video" else scenes, ids)
+    model = load_captioner(V1 / "trained" / name)
+    assert model.write(regions, examples) == expected
+    _, begun = written(name, "first_sentence")
+    assert model.write(regions, examples, first_sentence=FIRST_SENTENCE) == begun
+
+
+def test_a_barely_trained_toms_writes_the_same():
+    features = whole_pictures("toms", EXPECTED["regions"])
+    assert load_captioner(V1 / "toms").write(features) == EXPECTED["toms"]
 
 
 @pytest.mark.parametrize("name", ["rtt-gan", "text-only"])
-def test_rtt_gan_writes_the_same(store, name):
-    writer = load_captioner(V1 / name)
-    model, keys = writer.model, list(EXPECTED["regions"])
-    read = model.reader(store)
-    written = write_in_batches(
-        lambda b: model.write(b, writer.writing), read, keys, writer.vocabulary
-    )
-    assert written == EXPECTED[name]
-    # A barely trained model writes much the same with other weights, but has other odds.
-    odds = paragraph_log_probability(model.hierarchy, read(keys), PARAGRAPHS, ParagraphSettings())
-    assert odds.tolist() == pytest.approx(EXPECTED[f"{name} odds"], abs=1e-3)
-    assert set(model.critics) == {"sentence", "topic"}
+def test_a_barely_trained_paragraph_model_writes_the_same(scenes, tmp_path, name):
+    """Its own encoder is lost, so it is lent the one that was kept."""
+    folder = shutil.copytree(V1 / name, tmp_path / name)
+    lent = {"extractor": about(V1 / "trained/rtt-gan")["extractor"]}
+    (folder / "checkpoint.json").write_text(json.dumps(about(folder) | lent))
+    regions, examples = regions_of(scenes, ["test-0000", "test-0001"])
+    assert load_captioner(folder).write(regions, examples) == WRITTEN["lent encoder"][name]
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "flags"),
+    [
+        ("toms", "toms", {}),
+        ("rtt-gan", "rtt-gan", {}),
+        ("trained/nic", "nic", {}),
+        ("trained/self-critical", "rtt-gan", {"self_critical": True}),
+        ("trained/text-only", "rtt-gan", {"setting": "text-only"}),
+    ],
+)
+def test_a_finished_folder_is_returned_and_not_trained_again(tmp_path, caplog, name, model, flags):
+    folder = shutil.copytree(V1 / name, tmp_path / name)
+    returned = train(model, "scenes", folder, profile="smoke", **flags)
+    assert "holds this run already" in caplog.text
+    assert contents(folder) == contents(V1 / name)
+    assert type(returned) is type(load_captioner(folder))
+
+
+@pytest.mark.parametrize("model", ["toms", "rtt-gan"])
+def test_a_killed_run_goes_on(tmp_path, caplog, model):
+    caplog.set_level(logging.INFO, "paragen_lite")
+    folder = shutil.copytree(V1 / "killed" / model, tmp_path / model)
+    killed = WRITTEN["killed"][model]
+    train(model, "scenes", folder, profile="smoke")
+    assert f"goes on from step {killed['step']}" in caplog.text
+    assert not (folder / "unfinished").exists()
+    *earlier, last = about(folder)["history"]
+    assert earlier == killed["history"]
+    stages = about(folder).get("stages", [])
+    assert [stage["history"] for stage in stages[:-1]] == killed["earlier stages"]
+    # Other random numbers move the score a little. From random weights, it stays near 0.
+    assert last["validation"] > killed["unbroken"][-1]["validation"] / 3
+    load_captioner(folder)
