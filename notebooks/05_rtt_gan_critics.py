@@ -248,7 +248,7 @@ if lesson.data.drawn:
     semi.insert(1, "Semi, paper's recipe, no fatigue")
 writers = trained_writers(material, [*semi, "Fully, no critics", "Fully", "Semi + Fully"], lesson.seeds)
 history = history_table(writers)
-figure = charts.contest_curves(history[history["model"].isin(semi)], f"Semi ({lesson.label})")
+figure = charts.adversarial_curves(history[history["model"].isin(semi)], f"Semi ({lesson.label})")
 lesson.show(figure, "rtt_contest")
 
 # %% [markdown]

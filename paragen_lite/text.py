@@ -20,6 +20,8 @@ _SENTENCE_END = re.compile(
     re.IGNORECASE,
 )
 _WORD = re.compile(r"\d+(?:[.,:]\d+)+|(?<=\w)'s\b|(?<= )'s\b|[^\W_]+(?:(?:-|'(?!s\b))[^\W_]+)*")
+PAD, START, END, UNKNOWN = range(4)
+MARKERS = ("<pad>", "<start>", "<end>", "<unknown>")
 
 
 def split_sentences(text: str) -> list[str]:
@@ -38,15 +40,14 @@ def join_words(words: Iterable[str]) -> str:
 
 @lru_cache(maxsize=50_000)
 def tag_words(sentence: str) -> tuple[tuple[str, str], ...]:
-    """Each word with its Penn Treebank tag. TextBlob's tagger needs no download."""
+    """Each word with its Penn Treebank tag.
+
+    One tagger everywhere, so that no score depends on the install. TextBlob's needs no download.
+    """
     from textblob.en import tag  # imports NLTK, which takes a second or two
 
     words = split_words(sentence)
     return tuple(tag(" ".join(words), tokenize=False)) if words else ()
-
-
-PAD, START, END, UNKNOWN = range(4)
-MARKERS = ("<pad>", "<start>", "<end>", "<unknown>")
 
 
 class Vocabulary:

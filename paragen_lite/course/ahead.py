@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
-from unittest.mock import patch
 
+from paragen_lite.course.places import environment
 from paragen_lite.experiments.workers import worker_pool
 
 TRAINED_AHEAD = ("07", "08", "09")
@@ -24,7 +24,7 @@ def training_ahead(
 ) -> Iterator[Future[None]]:
     """On scenes, until the block ends. A failure is left for the lesson to meet and report."""
     one_quiet_process = {"LOKY_MAX_CPU_COUNT": "1", "TQDM_DISABLE": "1"}
-    with worker_pool(1, 10, one_quiet_process) as pool, patch.dict(os.environ, _SHARING_CORES):
+    with worker_pool(1, 10, one_quiet_process) as pool, environment(_SHARING_CORES):
         yield pool.submit(_train, lessons, profile, seeds, inputs)
 
 

@@ -22,6 +22,9 @@ _FILES = (
     "notebooks/*.py",
 )
 _FORMATS = {".ipynb": "ipynb", ".py": "py:percent"}
+_SOLUTION = re.compile(r"### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL)
+_HIDDEN = "# This shows the package's answer. Take the # away once your own passes.\n# show_source("
+
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +54,8 @@ def init(folder: str | Path, *, student: bool = False) -> Path:
     return folder
 
 
-_SOLUTION = re.compile(r"### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL)
-_HIDDEN = "# This shows the package's answer. Take the # away once your own passes.\n# show_source("
-
-
 def for_students(lesson: Path) -> NotebookNode:
-    """It has no outputs, as those show the package's answers too."""
+    """The lesson with blank exercises, and with no cell or output that gives an answer away."""
     notebook, exercise = jupytext.read(lesson), 0
     for number, cell in enumerate(notebook.cells):
         cell.id, tags = f"cell-{number}", cell.metadata.get("tags", [])

@@ -92,10 +92,8 @@ def tidy(notebook: NotebookNode, source: Path, committed: bool) -> NotebookNode:
     count = 0
     for number, cell in enumerate(cells):
         tags = cell.metadata.get("tags")
-        cell.id, cell.metadata = (
-            f"cell-{number}",
-            NotebookNode(tags=tags) if tags else NotebookNode(),
-        )
+        cell.id = f"cell-{number}"
+        cell.metadata = NotebookNode(tags=tags) if tags else NotebookNode()
         if cell.cell_type == "code":
             cell.execution_count = count = count + 1
             cell.outputs = _lasting_outputs(cell.outputs, count)

@@ -30,6 +30,9 @@ from paragen_lite.experiments.profiles import choose_profile, clips_for_profile,
 from paragen_lite.plots.theme import use_theme
 
 _REAL = "flickr8k"
+SAMPLE_CREDITS = "Photos: NASA (public domain), Rachel Michetti (CC0), Stefan van der Walt (CC0)."
+
+
 # Some libraries ask for a widget to draw their progress; ours is plain text.
 warnings.filterwarnings("ignore", "IProgress not found")
 
@@ -162,9 +165,6 @@ def _same(first: Any, second: Any, tolerance: float) -> bool:
         return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=tolerance)
     except (TypeError, ValueError):  # not numbers
         return False
-
-
-SAMPLE_CREDITS = "Photos: NASA (public domain), Rachel Michetti (CC0), Stefan van der Walt (CC0)."
 
 
 def sample_files() -> list[Path]:

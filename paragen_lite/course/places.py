@@ -1,5 +1,8 @@
-"""Where the lessons are read from, and where a run's results go."""
+"""Where the lessons are read from, the environment they run in, and where their results go."""
 
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,6 +41,19 @@ def find_lessons(numbers: list[str]) -> list[Path]:
             raise UserError(f"There is no lesson '{number}'. Choose by number from: {known}.")
         chosen |= matches
     return sorted(chosen) or lessons
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """Set these until the block ends, for the kernels and workers that it starts to inherit."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 @dataclass(frozen=True)

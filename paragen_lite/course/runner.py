@@ -11,7 +11,6 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from unittest.mock import patch
 
 from cpuinfo import get_cpu_info
 from joblib import cpu_count
@@ -19,7 +18,12 @@ from joblib import cpu_count
 from paragen_lite.cache import FRESH_VARIABLE, atomic
 from paragen_lite.course.ahead import TRAINED_AHEAD, training_ahead
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
-from paragen_lite.course.places import BESIDE_NOTEBOOK, choose_destination, find_lessons
+from paragen_lite.course.places import (
+    BESIDE_NOTEBOOK,
+    choose_destination,
+    environment,
+    find_lessons,
+)
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.files import read_json
 from paragen_lite.data.records import SPLITS, Dataset
@@ -31,6 +35,18 @@ from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, 
 from paragen_lite.training.team import launched_processes
 
 _TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "09"
+FORMAT_VERSION = 1  # of manifest.json
+_PACKAGES = (
+    "paragen-lite",
+    "torch",
+    "torchvision",
+    "transformers",
+    "gensim",
+    "pycocoevalcap",
+    "textblob",
+    "numpy",
+    "pillow",
+)
 
 
 def run(
@@ -84,14 +100,13 @@ def run(
     about["hardware"] = hardware.describe()
 
     written = []
-    # The kernels and their workers inherit the environment.
-    told = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
-    told[REGIONS_VARIABLE] = str(regions) if regions else None
-    told[FRESH_VARIABLE] = str(time.time()) if fresh else None
+    variables = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
+    variables[REGIONS_VARIABLE] = str(regions) if regions else None
+    variables[FRESH_VARIABLE] = str(time.time()) if fresh else None
     idle_core = data.drawn and profile == "lite" and hardware.device.type == "cpu"
     idle_core &= cpu_count() > 1
     with (
-        patch.dict(os.environ, {name: value for name, value in told.items() if value}),
+        environment({name: value for name, value in variables.items() if value}),
         ExitStack() as ahead,
     ):
         for at, source in enumerate(sources):
@@ -152,21 +167,8 @@ def _publish(staged: Path, figures: Path) -> list[str]:
     return names
 
 
-FORMAT_VERSION = 1
-_PACKAGES = (
-    "paragen-lite",
-    "torch",
-    "torchvision",
-    "transformers",
-    "gensim",
-    "pycocoevalcap",
-    "textblob",
-    "numpy",
-    "pillow",
-)
-
-
 def describe_run(command: str, profile: str, seeds: int, dataset: Dataset) -> dict[str, object]:
+    """For manifest.json, which says how the files beside it were made."""
     processor = get_cpu_info().get("brand_raw", platform.machine())
     return {
         "format": FORMAT_VERSION,

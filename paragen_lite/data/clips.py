@@ -1,13 +1,12 @@
 """Short films in which the things of a scene enter, move, meet and leave, and their language."""
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from random import Random
 
-from paragen_lite.data.scene_text import NOUN_PHRASE, read_noun_phrase
 from paragen_lite.data.scene_text import WORDS as SCENE_WORDS
+from paragen_lite.data.scene_text import Parser, Words, read_noun_phrase
 from paragen_lite.data.scenes import COLOURS, FLYING, SETTINGS, WEATHERS, Fact, Scene, Thing
 from paragen_lite.text import join_words, split_sentences, split_words
 
@@ -96,14 +95,14 @@ def _invent_thing(random: Random, kind: str) -> Thing:
     width = round(random.uniform(0.17, 0.21), 3)
     x = random.uniform(width / 2, 1 - width / 2)
     if random.random() < 0.4:
-        x = _wing(width, random.random() < 0.5)
+        x = _out_of_sight(width, random.random() < 0.5)
     y = random.uniform(0.15, 0.3) if kind in FLYING else random.uniform(0.74, 0.86)
     colour, mirrored = random.choice(COLOURS[kind]), random.random() < 0.5
     return Thing(kind, colour, "small", round(x, 3), round(y, 3), width, mirrored)
 
 
-def _wing(width: float, left: bool) -> float:
-    """Where a thing is just out of sight."""
+def _out_of_sight(width: float, left: bool) -> float:
+    """The x at which a thing has just left the picture."""
     return -width / 2 - 0.01 if left else 1 + width / 2 + 0.01
 
 
@@ -139,7 +138,7 @@ def _ways(
             yield "moves" if in_view(thing) else "enters", x, None
     if not in_view(thing):
         return
-    ends: dict[Thing | None, float] = {None: _wing(thing.width, left=thing.x < 0.5)}
+    ends: dict[Thing | None, float] = {None: _out_of_sight(thing.width, left=thing.x < 0.5)}
     for other in _neighbours(thing, things):
         ends[other] = other.x + math.copysign(half + other.width / 2, thing.x - other.x)
     for met, x in ends.items():
@@ -162,8 +161,8 @@ def _has_room(thing: Thing, x: float, things: list[Thing]) -> bool:
     )
 
 
-# For each slot: a meaning, and the ways to say it.
-WORDS: dict[str, dict[str, tuple[str, ...]]] = {
+# The clips' language. `paragraph` fills these forms, and `read_events` reads them back.
+WORDS: Words = {
     "setting": SCENE_WORDS["setting"],
     "weather": SCENE_WORDS["weather"],
     "speed": {"slow": ("slowly", "gently"), "fast": ("quickly", "swiftly")},
@@ -190,6 +189,7 @@ FORMS: dict[str, tuple[str, ...]] = {
 
 
 def paragraph(clip: Clip, random: Random) -> str:
+    """A true paragraph: the setting, and then each event in its order."""
     colours = {thing.kind: thing.colour for thing in clip.opening.things}
     told: set[str] = set()
 
@@ -218,21 +218,9 @@ def paragraph(clip: Clip, random: Random) -> str:
     return " ".join(join_words(sentence.split()) for sentence in sentences)
 
 
-_MEANINGS = {
-    slot: {said: meaning for meaning, ways in choices.items() for said in ways}
-    for slot, choices in WORDS.items()
-}
-_ANY = {slot: "|".join(ways) for slot, ways in _MEANINGS.items()}
-_SLOTS = {
-    slot: f"(?P<{slot}>{pattern})"
-    for slot, pattern in (_ANY | {"subject": NOUN_PHRASE, "other": NOUN_PHRASE}).items()
-}
 _LINK = f"(?:(?:{'|'.join(LINKS)}) )?"
-_PATTERNS = [
-    (kind, re.compile(_LINK * (kind != "setting") + form.format(**_SLOTS)))
-    for kind in FORMS
-    for form in FORMS[kind]
-]
+_LINKED_FORMS = {kind: [_LINK + form for form in FORMS[kind]] for kind in FORMS}
+_PARSER = Parser(WORDS, _LINKED_FORMS | {"setting": FORMS["setting"]})
 
 
 @dataclass(frozen=True)
@@ -256,12 +244,10 @@ def read_events(text: str) -> list[Telling]:
 
 def _read_sentence(sentence: str, antecedent: str) -> Telling:
     words = " ".join(split_words(sentence))
-    matches = ((kind, pattern.fullmatch(words)) for kind, pattern in _PATTERNS)
-    kind, said = next(((kind, m.groupdict()) for kind, m in matches if m), (None, {}))
+    kind, said, meant = _PARSER.parse(words)
     if kind is None or ("it" in said.values() and not antecedent):
         unreadable: frozenset[Fact] = frozenset({("unreadable", words)})
         return Telling(sentence, unreadable, unreadable)
-    meant = {slot: _MEANINGS[slot][said[slot]] for slot in said if slot in _MEANINGS}
     if kind == "setting":
         return Telling(sentence, frozenset(meant.items()))
     named = [read_noun_phrase(said[s], antecedent) for s in ("subject", "other") if s in said]

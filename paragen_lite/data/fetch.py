@@ -65,6 +65,9 @@ SOURCES = {
     ),
 }
 _PHOTOS_AT_ONCE, _FAULTS_SHOWN = 8, 5
+_TIMEOUT_SECONDS = 60
+_CHUNK_BYTES = 2**16
+_NOT_THERE = HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE
 
 
 def fetch(name: str, out: str | Path | None = None, *, mirror: str | None = None) -> Path:
@@ -137,10 +140,8 @@ def _fetch_photos(annotations: Path, folder: Path, mirror: str | None) -> None:
         unchecked.replace(path)
         return None
 
-    missing, pool = (
-        [path for path in urls if not path.exists()],
-        ThreadPoolExecutor(_PHOTOS_AT_ONCE),
-    )
+    missing = [path for path in urls if not path.exists()]
+    pool = ThreadPoolExecutor(_PHOTOS_AT_ONCE)
     progress = {"initial": len(urls) - len(missing), "total": len(urls), "file": sys.stderr}
     try:
         faults = [
@@ -153,11 +154,6 @@ def _fetch_photos(annotations: Path, folder: Path, mirror: str | None) -> None:
         raise UserError("\n".join([lost, *faults[:_FAULTS_SHOWN]]))
 
 
-_TIMEOUT_SECONDS = 60
-_CHUNK_BYTES = 2**16
-_NOT_THERE = HTTPStatus.FORBIDDEN, HTTPStatus.NOT_FOUND, HTTPStatus.GONE
-
-
 def download(url: str, path: Path, show_progress: bool = True) -> None:
     """`path` appears only when it is whole. A hidden file beside it holds what has come so far."""
     if urlsplit(url).scheme not in ("http", "https"):
@@ -168,12 +164,12 @@ def download(url: str, path: Path, show_progress: bool = True) -> None:
     part, version = (path.with_name(f".{path.name}.{kind}") for kind in ("part", "version"))
     try:
         try:
-            _go_on(url, part, version, show_progress)
+            _resume(url, part, version, show_progress)
         except HTTPError as error:
             if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 raise
             part.unlink(missing_ok=True)
-            _go_on(url, part, version, show_progress)
+            _resume(url, part, version, show_progress)
     except (OSError, HTTPException, ValueError) as error:
         refused = isinstance(error, HTTPError) and error.code in _NOT_THERE
         cure = "Try a --mirror." if refused else "The same command goes on from here."
@@ -182,7 +178,7 @@ def download(url: str, path: Path, show_progress: bool = True) -> None:
     version.unlink()
 
 
-def _go_on(url: str, part: Path, version: Path, show_progress: bool) -> None:
+def _resume(url: str, part: Path, version: Path, show_progress: bool) -> None:
     held = part.stat().st_size if part.exists() and version.exists() else 0
     headers = {"User-Agent": "paragen-lite"}
     if held:
@@ -215,7 +211,7 @@ def unpack(archive: Path, folder: Path, only: str | None = None) -> None:
     """
     try:
         with ZipFile(archive) as zipped:
-            members = [m for m in zipped.infolist() if not m.is_dir() and not _is_litter(m)]
+            members = [m for m in zipped.infolist() if not m.is_dir() and not _is_mac_metadata(m)]
             places = {_place(member, archive, folder): member for member in members}
             if only:
                 wanted = [member for path, member in places.items() if path.name == only]
@@ -240,7 +236,7 @@ def unpack(archive: Path, folder: Path, only: str | None = None) -> None:
         ) from error
 
 
-def _is_litter(member: ZipInfo) -> bool:
+def _is_mac_metadata(member: ZipInfo) -> bool:
     return member.filename.startswith("__MACOSX/")
 
 

@@ -10,6 +10,8 @@ from PIL import Image, ImageOps
 from paragen_lite.errors import UserError
 
 MAX_FILE_BYTES = 1_000_000_000
+PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+MAX_PIXELS = 80_000_000
 
 
 def read_text(path: Path) -> str:
@@ -46,16 +48,13 @@ def entry_field(entry: object, key: str, kinds: type | tuple[type, ...], where: 
     return entry[key]
 
 
-PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
-MAX_PIXELS = 80_000_000
-
-
 def picture_id(name: str) -> str:
     path = PurePosixPath(name.replace("\\", "/"))
     return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
 
 
 def open_picture(path: Path) -> Image.Image:
+    """The upright RGB picture that a viewer would show."""
     try:
         with Image.open(path) as stored:
             if stored.width * stored.height > MAX_PIXELS:

@@ -19,6 +19,8 @@ NO_SPLIT = "none"
 
 @dataclass(frozen=True)
 class Row:
+    """One text about one picture, whatever the layout."""
+
     where: str
     picture: str  # a file name, perhaps with folders before it
     text: str
@@ -43,11 +45,16 @@ SPLIT_NAMES = {
     "val": "val", "valid": "val", "validation": "val", "dev": "val", "": NO_SPLIT,
 }  # fmt: skip
 HEADER_WITHIN_LINES = 30
-_FLICKR30K = [
-    "imagename",
-    "commentnumber",
-    "comment",
-]  # Kaggle's, whose quotes are part of the text
+# Kaggle's header, under which quotes are part of the text.
+_FLICKR30K = ["imagename", "commentnumber", "comment"]
+FLICKR_LISTS = {
+    "train": "Flickr_8k.trainImages.txt",
+    "val": "Flickr_8k.devImages.txt",
+    "test": "Flickr_8k.testImages.txt",
+}
+STANFORD_LISTS = {"train": "train_split.json", "val": "val_split.json", "test": "test_split.json"}
+_TOKEN_LINE = re.compile(r"(?P<picture>[^\t#]+)#\d+(?:\s+(?P<text>.*))?")
+_SPLIT_WORDS = {"train": "train", "val": "val", "val_1": "val", "val_2": "val", "test": "test"}
 
 
 def table_rows(path: Path, needed: Sequence[str] = ("image", "text")) -> Iterator[Row]:
@@ -161,15 +168,6 @@ def _fit_to_header(cells: list[str], width: int, separator: str, where: str) -> 
     return cells + [""] * (width - len(cells))
 
 
-FLICKR_LISTS = {
-    "train": "Flickr_8k.trainImages.txt",
-    "val": "Flickr_8k.devImages.txt",
-    "test": "Flickr_8k.testImages.txt",
-}
-STANFORD_LISTS = {"train": "train_split.json", "val": "val_split.json", "test": "test_split.json"}
-_TOKEN_LINE = re.compile(r"(?P<picture>[^\t#]+)#\d+(?:\s+(?P<text>.*))?")
-
-
 def flickr_rows(path: Path) -> Iterator[Row]:
     lists = _split_lists(path.parent, FLICKR_LISTS)
     splits = _by_picture({split: (file, read_text(file).split()) for split, file in lists.items()})
@@ -261,10 +259,8 @@ def _by_picture(lists: Mapping[str, tuple[Path, Iterable[object]]]) -> dict[str,
     return splits
 
 
-_SPLIT_WORDS = {"train": "train", "val": "val", "val_1": "val", "val_2": "val", "test": "test"}
-
-
 def has_timed_sentences(content: object) -> bool:
+    """Whether it is in the layout of TACoS, ActivityNet Captions and YouCook2."""
     entries = content.values() if isinstance(content, dict) else ()
     return any(isinstance(entry, dict) and "sentences" in entry for entry in entries)
 

@@ -1,6 +1,7 @@
-"""The scenes' language: its grammar, a writer of true texts, and a checker that reads them back."""
+"""The scenes' language: its grammar, a writer of true texts, and a checker that reads them."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from random import Random
@@ -17,8 +18,8 @@ from paragen_lite.data.scenes import (
 )
 from paragen_lite.text import join_words, split_sentences, split_words
 
-# For each slot: a meaning, and the ways to say it.
-WORDS: dict[str, dict[str, tuple[str, ...]]] = {
+Words = dict[str, dict[str, tuple[str, ...]]]  # for each slot: a meaning, and the ways to say it
+WORDS: Words = {
     "setting": {
         "meadow": ("a meadow", "a grassy field"),
         "beach": ("a beach", "the seaside"),
@@ -86,6 +87,8 @@ FORMS: dict[str, tuple[str, ...]] = {
 
 
 class Writer:
+    """Writes true captions and paragraphs for a scene."""
+
     def __init__(self, scene: Scene, random: Random) -> None:
         self.scene, self.random = scene, random
 
@@ -160,17 +163,43 @@ class Writer:
         return join_words(self.random.choice(FORMS[kind]).format(subject=subject, **slots).split())
 
 
-MEANINGS = {
-    slot: {said: meaning for meaning, ways in choices.items() for said in ways}
-    for slot, choices in WORDS.items()
-}
-_ANY = {slot: "|".join(ways) for slot, ways in MEANINGS.items()}
-NOUN_PHRASE = "it|(?:an?|the)(?: (?:{size}))?(?: (?:{colour}))? (?:{kind})".format(**_ANY)
-_SLOTS = {
-    slot: f"(?P<{slot}>{pattern})"
-    for slot, pattern in (_ANY | {"subject": NOUN_PHRASE, "other": NOUN_PHRASE}).items()
-}
-_PATTERNS = [(kind, re.compile(form.format(**_SLOTS))) for kind in FORMS for form in FORMS[kind]]
+def _meanings(words: Words) -> dict[str, dict[str, str]]:
+    """For each slot: a way to say something, and what it means."""
+    return {
+        slot: {said: meaning for meaning, ways in choices.items() for said in ways}
+        for slot, choices in words.items()
+    }
+
+
+MEANINGS = _meanings(WORDS)
+_NOUN_PHRASE = "it|(?:an?|the)(?: (?:{size}))?(?: (?:{colour}))? (?:{kind})".format(
+    **{slot: "|".join(ways) for slot, ways in MEANINGS.items()}
+)
+
+
+class Parser:
+    """Finds which of a language's forms a sentence has. The clips' language uses it too."""
+
+    def __init__(self, words: Words, forms: Mapping[str, Sequence[str]]) -> None:
+        self._meanings = _meanings(words)
+        allowed = {slot: "|".join(ways) for slot, ways in self._meanings.items()}
+        allowed |= {"subject": _NOUN_PHRASE, "other": _NOUN_PHRASE}
+        slots = {slot: f"(?P<{slot}>{pattern})" for slot, pattern in allowed.items()}
+        self._patterns = [
+            (kind, re.compile(form.format(**slots))) for kind in forms for form in forms[kind]
+        ]
+
+    def parse(self, words: str) -> tuple[str | None, dict[str, str], dict[str, str]]:
+        """The kind of sentence (None if no form fits), each slot's words, and their meanings."""
+        for kind, pattern in self._patterns:
+            if match := pattern.fullmatch(words):
+                said, meanings = match.groupdict(), self._meanings
+                meant = {slot: meanings[slot][said[slot]] for slot in said if slot in meanings}
+                return kind, said, meant
+        return None, {}, {}
+
+
+_PARSER = Parser(WORDS, FORMS)
 
 
 @dataclass(frozen=True)
@@ -199,11 +228,9 @@ def stated_facts(text: str) -> set[Fact]:
 def _read_sentence(sentence: str, antecedent: str | None) -> Reading:
     words = " ".join(split_words(sentence))
     unreadable = Reading(sentence, None, frozenset({("unreadable", words)}))
-    matches = ((kind, pattern.fullmatch(words)) for kind, pattern in _PATTERNS)
-    kind, said = next(((kind, m.groupdict()) for kind, m in matches if m), (None, {}))
+    kind, said, meant = _PARSER.parse(words)
     if kind is None or ("it" in said.values() and antecedent is None):
         return unreadable
-    meant = {slot: MEANINGS[slot][said[slot]] for slot in said if slot in MEANINGS}
     if "subject" not in said:
         return Reading(sentence, kind, frozenset(meant.items()))
     subject, facts = read_noun_phrase(said["subject"], antecedent or "")

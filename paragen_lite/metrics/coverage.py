@@ -22,6 +22,7 @@ INSTANCE_TAGS = {
     *("VB", "VBD", "VBG", "VBN", "VBP", "VBZ"),
     *("JJ", "JJR", "JJS"),
 }
+FOUND_OVERLAP = 0.5
 
 
 def instances(*texts: str) -> set[str]:
@@ -46,9 +47,6 @@ def repetition_scores(texts: Sequence[str]) -> dict[str, Score]:
         "distinct_sentences": mean_score([len(set(text)) for text in sentences]),
         "words": mean_score([sum(map(len, text)) for text in sentences]),
     }
-
-
-FOUND_OVERLAP = 0.5
 
 
 def thing_overlaps(

@@ -54,15 +54,11 @@ def _run_tokenizer(lines: Sequence[str]) -> list[str]:
     return [line.rstrip() for line in done.stdout.split("\n")[:-1]]
 
 
-def simple_tokens(texts: Sequence[str]) -> list[str]:
-    return [" ".join(split_words(text)) for text in texts]
-
-
 @lru_cache(maxsize=32)
 def tokenize(texts: tuple[str, ...]) -> list[str]:
     """Each text as the scorers want it: lower case, no punctuation, a space between words."""
     if not java_works():
-        return simple_tokens(texts)
+        return [" ".join(split_words(text)) for text in texts]
     # split() knows every kind of line break, and "|||" is METEOR's separator.
     lines = _run_tokenizer([" ".join(text.replace("|||", " ").split()) for text in texts])
     if len(lines) != len(texts):

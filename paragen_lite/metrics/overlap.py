@@ -26,6 +26,11 @@ from paragen_lite.metrics.intervals import Score, mean_score
 
 References = Sequence[Sequence[str]]  # for each picture, what people wrote
 _COUNTS = "counts.safetensors"
+Totals = Float[np.ndarray, "samples counts"]
+_TINY, _SMALL = 1e-15, 1e-9  # pycocoevalcap's, so that BLEU is 0 where nothing was written
+# METEOR 1.5 for English. A match is exact, by stem, by synonym or by paraphrase.
+_ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
+_MATCH_WORTH = np.array([1.0, 0.6, 0.8, 0.6])
 
 
 def overlap_scores(
@@ -75,13 +80,6 @@ def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.
 def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:
     counts = cook_test(candidate, cook_refs(references), eff="closest")
     return [counts["testlen"], counts["reflen"], *counts["guess"], *counts["correct"]]
-
-
-Totals = Float[np.ndarray, "samples counts"]
-_TINY, _SMALL = 1e-15, 1e-9  # pycocoevalcap's, so that BLEU is 0 where nothing was written
-# METEOR 1.5 for English. A match is exact, by stem, by synonym or by paraphrase.
-_ALPHA, _BETA, _GAMMA, _DELTA = 0.85, 0.2, 0.6, 0.75
-_MATCH_WORTH = np.array([1.0, 0.6, 0.8, 0.6])
 
 
 def _bleu(totals: Totals, order: int) -> Float[np.ndarray, "samples"]:

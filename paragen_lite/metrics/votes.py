@@ -19,6 +19,7 @@ from paragen_lite.errors import UserError
 
 FORMAT_VERSION = 1
 _SIDE = 384
+_SAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -34,34 +35,30 @@ def make_ballot(questions: Sequence[Question]) -> tuple[str, str]:
 
     Models that wrote the same share one option. A question on which all agree is left out.
     """
-    dice, shown = Random(0), []
+    random, shown = Random(0), []
     key: list[dict[str, Any]] = []
-    for question in dice.sample(questions, len(questions)):
+    for question in random.sample(questions, len(questions)):
         options = sorted(set(question.endings.values()))
         if len(options) < 2:
             continue
-        dice.shuffle(options)
+        random.shuffle(options)
         shown.append({"first": question.first_sentence, "options": options})
         authors = [[m for m, text in question.endings.items() if text == own] for own in options]
         key.append({"picture": question.picture_id, "options": authors})
-    pictures = {question.picture_id: _as_address(question.picture) for question in questions}
+    pictures = {question.picture_id: _data_url(question.picture) for question in questions}
     models = list(dict.fromkeys(model for question in questions for model in question.endings))
     name = digest(shown, key)[:12]
     page = Template(Path(__file__).with_name("ballot.html").read_text("utf-8"), autoescape=True)
     asked = [own | {"picture": pictures[k["picture"]]} for own, k in zip(shown, key, strict=True)]
     stored = {"format": FORMAT_VERSION, "ballot": name, "models": models, "questions": key}
-    return page.render(format=FORMAT_VERSION, ballot=name, questions=asked), json.dumps(
-        stored
-    ) + "\n"
+    html = page.render(format=FORMAT_VERSION, ballot=name, questions=asked)
+    return html, json.dumps(stored) + "\n"
 
 
-def _as_address(picture: Image.Image) -> str:
+def _data_url(picture: Image.Image) -> str:
     file = io.BytesIO()
     ImageOps.contain(picture.convert("RGB"), (_SIDE, _SIDE)).save(file, "JPEG", quality=80)
     return f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
-
-
-_SAMPLES = 2000
 
 
 @dataclass(frozen=True)
@@ -90,8 +87,8 @@ def tally(key: str | Path, votes: str | Path | Sequence[str | Path]) -> dict[str
         if voter not in voters or saved > voters[voter][0]:
             voters[voter] = saved, credit
     if not voters:
-        hint = "Name the votes-*.json files that the ballot saved, or their folder."
-        raise UserError("\n".join([*skipped, f"There are no votes to count. {hint}"]))
+        cure = "Name the votes-*.json files that the ballot saved, or their folder."
+        raise UserError("\n".join([*skipped, f"There are no votes to count. {cure}"]))
     credits = np.stack([voters[voter][1] for voter in sorted(voters)])
     shares = 100 * credits.sum((0, 1)) / credits.sum()
     rows = zip(known.models, shares.tolist(), _intervals(credits), strict=True)
@@ -113,8 +110,8 @@ def _intervals(credits: np.ndarray) -> list[Any]:
     credits = credits[:, credits.any((0, 2))]
     if min(credits.shape[:2]) < 2:
         return [(None, None)] * credits.shape[2]
-    dice = np.random.default_rng(0)
-    voters, pictures = (dice.multinomial(n, [1 / n] * n, _SAMPLES) for n in credits.shape[:2])
+    random = np.random.default_rng(0)
+    voters, pictures = (random.multinomial(n, [1 / n] * n, _SAMPLES) for n in credits.shape[:2])
     totals = np.einsum("sv,vpm,sp->sm", voters, credits, pictures, optimize=True)
     totals = totals[totals.any(1)]
     return np.quantile(100 * totals / totals.sum(1, keepdims=True), [0.025, 0.975], 0).T.tolist()
@@ -159,10 +156,8 @@ def _read_votes(path: Path, key: _Key) -> tuple[str, str, np.ndarray]:
     stored, where = _stored(path, "choices", "a file of votes. Leave it out"), str(path)
     if entry_field(stored, "ballot", str, where) != key.ballot:
         raise UserError(f"{path} is of another ballot. Count it with that ballot's key.")
-    choices, credit = (
-        entry_field(stored, "choices", dict, where),
-        np.zeros((key.pictures, len(key.models))),
-    )
+    choices = entry_field(stored, "choices", dict, where)
+    credit = np.zeros((key.pictures, len(key.models)))
     if not choices:
         raise UserError(f"{path} holds no vote. Leave it out.")
     for number in choices:
@@ -172,8 +167,5 @@ def _read_votes(path: Path, key: _Key) -> tuple[str, str, np.ndarray]:
                 f"{path}: the ballot has no option {choice} in a question {number}. Save it again."
             )
         credit[key.picture_of[number]] += key.credit[number, choice]
-    return (
-        entry_field(stored, "voter", str, where),
-        entry_field(stored, "saved", str, where),
-        credit,
-    )
+    voter, saved = (entry_field(stored, field, str, where) for field in ("voter", "saved"))
+    return voter, saved, credit

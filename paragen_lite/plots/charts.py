@@ -15,22 +15,9 @@ from sklearn.decomposition import PCA
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, model_colour
+from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, legend_below, model_colour
 
-
-def training_curves(table: pd.DataFrame, title: str) -> Figure:
-    """From rows of model, seed, epoch, sentence (the loss) and validation. A line for each run."""
-    figure, axes = plt.subplots(1, 2, figsize=(9, 3))
-    labels = {"sentence": "training loss (nats a sentence)", "validation": "validation CIDEr × 100"}
-    for ax, (column, label) in zip(axes, labels.items(), strict=True):
-        sns.lineplot(
-            table, x="epoch", y=column, hue="model", units="seed", estimator=None,
-            palette=MODEL_COLOURS, marker="o", legend=ax is axes[0], ax=ax,
-        )  # fmt: skip
-        ax.set_ylabel(label)
-        ax.locator_params(axis="x", integer=True)
-    figure.suptitle(title)
-    return figure
+_CRITICS = {"sentence": "sentence critic", "topic": "topic-transition critic"}
 
 
 def topic_words(table: pd.DataFrame, title: str) -> Figure:
@@ -82,9 +69,6 @@ def word_pushes(pushes: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-_CRITICS = {"sentence": "sentence critic", "topic": "topic-transition critic"}
-
-
 def reward_curves(history: pd.DataFrame, title: str) -> Figure:
     """A panel for each model: its two rewards in training, and its validation score."""
     names = {"greedy_reward": "greedy, in training", "drawn_reward": "drawn, in training"}
@@ -97,10 +81,15 @@ def reward_curves(history: pd.DataFrame, title: str) -> Figure:
             color=model_colour(str(model)), legend=ax is axes[0], ax=ax,
         )  # fmt: skip
         ax.set(title=model, ylabel="CIDEr × 100", xticks=rows["epoch"].unique())
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
-    )
-    axes[0].get_legend().remove()
+    legend_below(axes[0], columns=3)
+    figure.suptitle(title)
+    return figure
+
+
+def training_curves(table: pd.DataFrame, title: str) -> Figure:
+    """From rows of model, seed, epoch, sentence (the loss) and validation. A line for each run."""
+    figure, axes = plt.subplots(1, 2, figsize=(9, 3))
+    _loss_and_validation(table, "sentence", "training loss (nats a sentence)", axes)
     figure.suptitle(title)
     return figure
 
@@ -109,15 +98,20 @@ def stage_curves(history: pd.DataFrame, title: str) -> Figure:
     """From rows of model, seed, reconstruction and validation, in the order of training."""
     table = history.assign(epoch=history.groupby(["model", "seed"]).cumcount() + 1)
     figure, axes = plt.subplots(1, 2, figsize=(9.5, 3.2))
-    labels = {"reconstruction": "Eq. 3 (nats a paragraph)", "validation": "validation CIDEr × 100"}
-    for ax, (column, label) in zip(axes, labels.items(), strict=True):
-        _lines(table, column, ax, legend=ax is axes[0])
-        ax.set(xlabel="epoch, through all stages", ylabel=label)
+    _loss_and_validation(table, "reconstruction", "Eq. 3 (nats a paragraph)", axes)
+    plt.setp(axes, xlabel="epoch, through all stages")
     figure.suptitle(title)
     return figure
 
 
-def contest_curves(history: pd.DataFrame, title: str) -> Figure:
+def _loss_and_validation(table: pd.DataFrame, loss: str, label: str, axes: np.ndarray) -> None:
+    _lines(table, loss, axes[0], legend=True)
+    _lines(table, "validation", axes[1])
+    axes[0].set_ylabel(label)
+    axes[1].set_ylabel("validation CIDEr × 100")
+
+
+def adversarial_curves(history: pd.DataFrame, title: str) -> Figure:
     """The critics' gaps, the two gradient norms and the validation score, in the last stage."""
     table = history[history["stage"] == history["model"]]
     figure, axes = plt.subplots(1, 4, figsize=(12, 3.3))
@@ -133,10 +127,7 @@ def contest_curves(history: pd.DataFrame, title: str) -> Figure:
         ax.yaxis.set_major_formatter("{x:g}")  # the default is mathtext, which the theme turns off
     _lines(table, "validation", axes[3], legend=True)
     axes[3].set(title="validation", ylabel="CIDEr × 100")
-    figure.legend(
-        *axes[3].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
-    )
-    axes[3].get_legend().remove()
+    legend_below(axes[3], columns=4)
     figure.suptitle(title)
     return figure
 
@@ -163,9 +154,7 @@ def critic_bars(probes: pd.DataFrame, title: str) -> Figure:
         ax.axvline(50, color=INK, linestyle=":", label="chance")
         ax.set(title=label, xlim=(0, 100), xlabel="the real paragraph scores higher (%)", ylabel="")
         ax.get_legend().remove()
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False
-    )
+    legend_below(axes[0], columns=4)
     figure.suptitle(title)
     return figure
 
@@ -197,9 +186,7 @@ def two_clouds(spaces: Mapping[str, Sequence[Tensor]], title: str) -> Figure:
         ax.scatter(*flat[: len(texts)].T, s=12, color=PALETTE[0], label="paragraphs")
         ax.scatter(*flat[len(texts) :].T, s=16, color=PALETTE[1], marker="x", label="pictures")
         ax.set(title=name, xlabel="first principal axis", ylabel="second principal axis")
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
-    )
+    legend_below(axes[0], columns=2)
     figure.suptitle(title)
     return figure
 
@@ -217,10 +204,8 @@ def rate_by_rows(rates: Mapping[int, float], title: str) -> Figure:
 
 def padding_maps(batches: Mapping[str, list[Bool[Tensor, "rows steps"]]], title: str) -> Figure:
     """A row of panels for each way of batching. True marks a word."""
-    count, longest = (
-        min(map(len, batches.values())),
-        max(words.size(1) for own in batches.values() for words in own),
-    )
+    count = min(map(len, batches.values()))
+    longest = max(words.size(1) for own in batches.values() for words in own)
     figure, grid = plt.subplots(len(batches), count, figsize=(9.5, 3.8), sharex=True, squeeze=False)
     colours = ListedColormap([PALETTE[1], PALETTE[0]])
     for axes, (name, own) in zip(grid, batches.items(), strict=True):

@@ -27,6 +27,9 @@ Line = str | Sequence[tuple[str, str]]  # plain text, or runs of (text, colour)
 _FONT = FontProperties(family="DejaVu Sans", size=9.5)
 _FALSE = "#c8321e"
 _PICTURE, _TEXT_WIDTH, _LINE = 135, 520, 13.5  # in points
+_WORDS_MARKED, _WORDS_LISTED = 10, 4
+FRAME_SIDE, _STRIP = 160, 8
+_GIF_RATE, _GIF_FRAMES = 10, 80
 
 
 def heading(text: str) -> Line:
@@ -114,9 +117,6 @@ def draw_boxes(
             ax.text(x, y, labels[number], color="white", size=8, ha=side, va=edge, bbox=badge)
 
 
-_WORDS_MARKED, _WORDS_LISTED = 10, 4
-
-
 def topic_line(sentence: str, topic: int, top_words: Iterable[str], colour: int = 0) -> Line:
     """The topic's number, the sentence with the topic's words in colour, and the first of those."""
     marked, ink = list(top_words)[:_WORDS_MARKED], TEXT_COLOURS[colour % len(TEXT_COLOURS)]
@@ -135,10 +135,6 @@ def sentences_by_topic(examples: Sequence[Example], topics: Topics) -> Figure:
         lines = [topic_line(s, topic, top_words[topic], order.index(topic)) for s, topic in pairs]
         rows.append((example.picture(), lines))
     return gallery(rows)
-
-
-FRAME_SIDE, _STRIP = 160, 8
-_GIF_RATE, _GIF_FRAMES = 10, 80
 
 
 def animation(example: Example) -> bytes:

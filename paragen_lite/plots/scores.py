@@ -9,7 +9,15 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from paragen_lite.experiments.claims import CLAIMS
-from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, metric_label, model_colour
+from paragen_lite.plots.theme import (
+    FAINT,
+    INK,
+    MODEL_COLOURS,
+    PALETTE,
+    legend_below,
+    metric_label,
+    model_colour,
+)
 
 _VALUE_LABEL = {
     "textcoords": "offset points",
@@ -18,6 +26,19 @@ _VALUE_LABEL = {
     "weight": "bold",
     "size": 8,
 }
+_VERDICTS: dict[str, dict[str, Any]] = {
+    "reproduced": {"color": PALETTE[2], "marker": "o"},
+    "inconclusive": {"color": FAINT, "marker": "s"},
+    "contradicted": {"color": PALETTE[3], "marker": "X"},
+}
+_PAPER: dict[str, Any] = {
+    "marker": "D",
+    "markerfacecolor": "white",
+    "color": INK,
+    "markersize": 5,
+    "ls": "",
+}
+_LINEAR_UP_TO = 10
 
 
 def score_heatmap(table: pd.DataFrame, title: str) -> Figure:
@@ -52,9 +73,7 @@ def score_bars(summary: pd.DataFrame, title: str, paper: pd.DataFrame | None = N
         ax.set_title(metric_label(metric))
         ax.grid(axis="x", visible=False)
     axes[0].set_ylabel("score × 100")
-    figure.legend(
-        *axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=2, frameon=False
-    )
+    legend_below(axes[0], columns=2)
     figure.suptitle(title)
     return figure
 
@@ -120,21 +139,6 @@ def published_scores(table: pd.DataFrame) -> Figure:
     axes[0].invert_yaxis()
     figure.suptitle(f"Published figures, {table['dataset'].iloc[0]} paragraphs")
     return figure
-
-
-_VERDICTS: dict[str, dict[str, Any]] = {
-    "reproduced": {"color": PALETTE[2], "marker": "o"},
-    "inconclusive": {"color": FAINT, "marker": "s"},
-    "contradicted": {"color": PALETTE[3], "marker": "X"},
-}
-_PAPER: dict[str, Any] = {
-    "marker": "D",
-    "markerfacecolor": "white",
-    "color": INK,
-    "markersize": 5,
-    "ls": "",
-}
-_LINEAR_UP_TO = 10
 
 
 def paper_effects(effects: pd.Series) -> Figure:

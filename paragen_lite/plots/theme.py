@@ -3,6 +3,7 @@
 import re
 
 import seaborn as sns
+from matplotlib.axes import Axes
 
 PALETTE: list[str] = list(sns.color_palette("colorblind").as_hex())
 INK, FAINT = "#262626", "#8c8c8c"
@@ -75,6 +76,14 @@ def use_theme() -> None:
         "text.parse_math": False,  # a $ in a caption is a dollar
     }
     sns.set_theme("notebook", "whitegrid", PALETTE, "DejaVu Sans", font_scale=0.85, rc=settings)
+
+
+def legend_below(ax: Axes, columns: int) -> None:
+    """This panel's legend, moved under the whole figure."""
+    handles, labels = ax.get_legend_handles_labels()
+    ax.figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
+    if own := ax.get_legend():
+        own.remove()
 
 
 def model_colour(row: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 
 import nbformat
@@ -6,7 +7,7 @@ import pytest
 
 from paragen_lite import UserError, run
 from paragen_lite.course.lesson import expect
-from paragen_lite.course.places import choose_destination
+from paragen_lite.course.places import choose_destination, environment
 
 PARAMETERS = 'dataset = "scenes"\nprofile = "lite"\nseeds = 1\nfigures = None'
 WRITES = "import pathlib, sys\npathlib.Path(figures, 'table.csv').write_text({!r})\nprint(sys.executable)"
@@ -138,3 +139,13 @@ def test_a_hand_out_with_photos_goes_beside_the_notebook_and_not_into_figures(
     (written,) = run(dataset=tmp_path / "own/pets.csv")
     assert list(tmp_path.rglob("ballot.html")) == [written.with_name("ballot.html")]
     assert written.is_relative_to(tmp_path / "runs")
+
+
+def test_the_environment_is_put_back_also_after_a_failure(monkeypatch):
+    monkeypatch.setenv("WAS_SET", "before")
+    monkeypatch.delenv("WAS_UNSET", raising=False)
+    with pytest.raises(UserError), environment({"WAS_SET": "a", "WAS_UNSET": "b"}):
+        assert (os.environ["WAS_SET"], os.environ["WAS_UNSET"]) == ("a", "b")
+        raise UserError("A lesson failed.")
+    assert os.environ["WAS_SET"] == "before"
+    assert "WAS_UNSET" not in os.environ
