@@ -8,16 +8,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from paragen_lite.benchmark.report import bench
+    from paragen_lite.api.describe import describe, load_captioner
+    from paragen_lite.api.train import train
     from paragen_lite.course.copying import init
     from paragen_lite.course.runner import run
     from paragen_lite.data.fetch import fetch
     from paragen_lite.data.readers import read_dataset
-    from paragen_lite.describing import describe
     from paragen_lite.errors import UserError
+    from paragen_lite.experiments.benchmark import bench
     from paragen_lite.experiments.extractors import extract
-    from paragen_lite.experiments.loading import load_captioner
-    from paragen_lite.experiments.own_models import train
     from paragen_lite.metrics.scoring import score
     from paragen_lite.metrics.votes import tally
 
@@ -38,17 +37,17 @@ __all__ = [
 
 _HOMES = {
     "UserError": "errors",
-    "bench": "benchmark.report",
-    "describe": "describing",
+    "bench": "experiments.benchmark",
+    "describe": "api.describe",
     "extract": "experiments.extractors",
     "fetch": "data.fetch",
     "init": "course.copying",
-    "load_captioner": "experiments.loading",
+    "load_captioner": "api.describe",
     "read_dataset": "data.readers",
     "run": "course.runner",
     "score": "metrics.scoring",
     "tally": "metrics.votes",
-    "train": "experiments.own_models",
+    "train": "api.train",
 }
 
 

@@ -21,12 +21,19 @@ def pad_sentences(sentences: Sequence[Sequence[int]]) -> Int[Tensor, "sentences 
 
 
 def pad_paragraphs(
-    paragraphs: Sequence[Sequence[Sequence[int]]], most: int = MAX_SENTENCES
+    paragraphs: Sequence[Sequence[Sequence[int]]], max_sentences: int = MAX_SENTENCES
 ) -> Int[Tensor, "paragraphs sentences steps"]:
-    """At `most` so many padded sentences each. A sentence that is not there is all padding."""
-    kept = [paragraph[:most] for paragraph in paragraphs]
+    """Keeps at most `max_sentences` of each. A sentence that is not there is all padding."""
+    kept = [paragraph[:max_sentences] for paragraph in paragraphs]
     rows = pad_sentences([sentence for paragraph in kept for sentence in paragraph])
     return pad_sequence(list(rows.split([len(p) for p in kept])), True, PAD)
+
+
+def stack_sentences(
+    sentences: Sequence[Int[Tensor, "batch steps"]],
+) -> Int[Tensor, "batch sentences steps"]:
+    """Makes paragraphs of all first sentences, all second sentences, and so on."""
+    return pad_sequence([sentence.T for sentence in sentences], True, PAD).permute(2, 0, 1)
 
 
 def log_frequencies(said: Int[Tensor, "words"], size: int) -> Float[Tensor, "vocabulary"]:

@@ -3,23 +3,22 @@
 import ast
 import glob
 import hashlib
-import inspect
 import json
 import os
-import pkgutil
 import shutil
+import sys
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
+from functools import cache
 from pathlib import Path
-from types import ModuleType
 
 import platformdirs
 from filelock import FileLock
 
 CACHE_VARIABLE = "PARAGEN_LITE_CACHE"
 FRESH_VARIABLE = "PARAGEN_LITE_FRESH_SINCE"  # work finished before this time is done again
+_HAS_DOCSTRING = (ast.Module, ast.ClassDef, ast.FunctionDef)
 
 
 def cache_folder() -> Path:
@@ -27,20 +26,38 @@ def cache_folder() -> Path:
 
 
 def digest(*parts: object) -> str:
-    """A short name for these values. A module stands for its code, so an edit changes it."""
-    values = [_code(p) if isinstance(p, ModuleType) else p for p in parts]
-    text = json.dumps(values, sort_keys=True, default=repr)
+    """A short name for these values."""
+    text = json.dumps(parts, sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def _code(module: ModuleType) -> str:
-    """The source without comments and layout, which cannot change a result.
+@cache
+def code_digest(module: str) -> str:
+    """A short name for a module's code, and that of all it imports from this package, in turn."""
+    own = getattr(sys.modules[module], "__file__", None)  # a notebook's cells have none
+    waiting, code = [Path(own)] if own else [], {}
+    while waiting:
+        file = waiting.pop()
+        if file not in code:
+            code[file], imported = _read_code(file)
+            waiting += imported
+    return digest(sorted(code.values()))
 
-    A package stands for all its modules.
-    """
-    inside = pkgutil.iter_modules(getattr(module, "__path__", []), f"{module.__name__}.")
-    tree = ast.parse(inspect.getsource(module))
-    return "\n".join([ast.unparse(tree), *(_code(import_module(part.name)) for part in inside)])
+
+@cache
+def _read_code(file: Path) -> tuple[str, list[Path]]:
+    """The source without comments, docstrings and layout, and the files that it imports."""
+    tree, names = ast.parse(file.read_bytes()), []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names += [node.module, *(f"{node.module}.{alias.name}" for alias in node.names)]
+        elif isinstance(node, _HAS_DOCSTRING) and ast.get_docstring(node):
+            del node.body[0]
+    ours = [name.split(".")[1:] for name in names if name.startswith(f"{__package__}.")]
+    files = [Path(__file__).parent.joinpath(*parts).with_suffix(".py") for parts in ours]
+    return ast.dump(tree), [file for file in files if file.exists()]
 
 
 @contextmanager
@@ -92,3 +109,11 @@ def cached(kind: str, key: str, build: Callable[[Path], object]) -> Path:
                 build(scratch)
                 shutil.rmtree(folder, ignore_errors=True)
     return folder
+
+
+def unfinished_file(key: str) -> Path:
+    """The progress of a cached piece of work. `--fresh` does not go on from an older one."""
+    path = cache_folder() / "unfinished" / f"{key}.safetensors"
+    if not is_current(path):
+        path.unlink(missing_ok=True)
+    return path

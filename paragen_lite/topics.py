@@ -1,22 +1,18 @@
 """LDA topics with one sentence a document (TOMS section 3.3), by gensim."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float
-from safetensors.numpy import load_file, save_file
 
-from paragen_lite.cache import cached, digest
 from paragen_lite.errors import UserError
 from paragen_lite.text import MARKERS, STOP_WORDS, Vocabulary, split_words
 
 
 @dataclass(frozen=True)
-class TopicSettings:
+class TopicConfig:
     topics: int  # K
     passes: int = 10
     alpha: float = 0.1  # small: a sentence is about few topics
@@ -29,7 +25,7 @@ class Topics:
     words: list[str]
     word_counts: Float[np.ndarray, "topics words"]  # expected uses in each topic, plus the prior
     training_shares: Float[np.ndarray, "sentences topics"]  # p(z | d), inferred once
-    settings: TopicSettings
+    config: TopicConfig
 
     @property
     def word_probabilities(self) -> Float[np.ndarray, "topics words"]:
@@ -45,7 +41,7 @@ class Topics:
 
     def infer(self, sentences: Sequence[str]) -> Float[np.ndarray, "sentences topics"]:
         """p(z | d) of any sentences, each unaffected by the others."""
-        lda = _untrained(self.words, self.settings)
+        lda = _untrained(self.words, self.config)
         lda.state.sstats = self.word_counts - lda.eta
         lda.sync_state()
         shares = []
@@ -73,19 +69,19 @@ class Topics:
 
 
 def _gensim() -> Any:
-    """Imported late: training and the benchmark need only the settings."""
+    """Imported late: training and the benchmark need only the config."""
     import gensim
 
     return gensim
 
 
-def _untrained(words: Sequence[str], settings: TopicSettings) -> Any:
+def _untrained(words: Sequence[str], config: TopicConfig) -> Any:
     return _gensim().models.LdaModel(
         id2word=dict(enumerate(words)),
-        num_topics=settings.topics,
-        alpha=settings.alpha,
-        random_state=settings.seed,
-        update_every=int(settings.online),
+        num_topics=config.topics,
+        alpha=config.alpha,
+        random_state=config.seed,
+        update_every=int(config.online),
         eval_every=None,
         dtype=np.float64,  # float32 underflows with many topics
     )
@@ -97,21 +93,21 @@ def _bags(sentences: Sequence[str], words: Sequence[str]) -> list[list[tuple[int
     return [dictionary.doc2bow(split_words(sentence)) for sentence in sentences]
 
 
-def fit_topics(sentences: Sequence[str], vocabulary: Vocabulary, settings: TopicSettings) -> Topics:
-    """The same sentences and settings give the same topics, and are fitted only once."""
+def topic_words(vocabulary: Vocabulary) -> list[str]:
+    """The words that a topic can have."""
     words = [word for word in vocabulary.words if word not in STOP_WORDS and word not in MARKERS]
     if not words:
         raise UserError("The training texts repeat too few words to find topics. Add more texts.")
+    return words
 
-    def fit(folder: Path) -> None:
-        lda = _untrained(words, settings)
-        bags = _bags(sentences, words)
-        # Online LDA learns most from its first chunks, which must not all be of a few pictures.
-        order = np.random.default_rng(settings.seed).permutation(len(bags))
-        lda.update([bags[number] for number in order], passes=settings.passes)
-        counts = lda.state.get_lambda()
-        shares = Topics(words, counts, np.empty(0), settings).infer(sentences).astype(np.float32)
-        save_file({"word_counts": counts, "training_shares": shares}, folder / "lda.safetensors")
 
-    folder = cached("topics", digest(sentences, words, settings, sys.modules[__name__]), fit)
-    return Topics(words, settings=settings, **load_file(folder / "lda.safetensors"))
+def fit_topics(sentences: Sequence[str], vocabulary: Vocabulary, config: TopicConfig) -> Topics:
+    """The same sentences and config give the same topics."""
+    words = topic_words(vocabulary)
+    lda, bags = _untrained(words, config), _bags(sentences, words)
+    # Online LDA learns most from its first chunks, which must not all be of a few pictures.
+    order = np.random.default_rng(config.seed).permutation(len(bags))
+    lda.update([bags[number] for number in order], passes=config.passes)
+    counts = lda.state.get_lambda()
+    shares = Topics(words, counts, np.empty(0), config).infer(sentences)
+    return Topics(words, counts, shares.astype(np.float32), config)

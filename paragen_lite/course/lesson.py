@@ -24,9 +24,10 @@ from PIL import Image
 from paragen_lite.cache import atomic
 from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
 from paragen_lite.data.drawn import SCENES
+from paragen_lite.data.readers import clips_for_profile, load_for_profile
 from paragen_lite.data.records import Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
-from paragen_lite.experiments.profiles import choose_profile, clips_for_profile, load_for_profile
+from paragen_lite.experiments.pairs import sentence_profile
 from paragen_lite.plots.theme import use_theme
 
 _REAL = "flickr8k"
@@ -55,7 +56,7 @@ class Lesson:
                 figures = None
             self.data = clips_for_profile(profile)
         self.profile = profile
-        self.settings = choose_profile(profile, self.data)
+        self.settings = sentence_profile(self.data, profile)
         self.seeds = range(seeds)
         self.label = f"this run, {'drawn ' * self.data.drawn}{self.data.name}"
         self._figures = Path(figures) if figures else None

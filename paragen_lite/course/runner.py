@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from cpuinfo import get_cpu_info
 from joblib import cpu_count
@@ -26,13 +27,13 @@ from paragen_lite.course.places import (
 )
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.files import read_json
+from paragen_lite.data.readers import load_for_profile
 from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.errors import UserError
-from paragen_lite.experiments.profiles import load_for_profile
 from paragen_lite.metrics.java import java_works
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
-from paragen_lite.training.team import launched_processes
+from paragen_lite.training.processes import launched_processes
 
 _TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "09"
 FORMAT_VERSION = 1  # of manifest.json
@@ -134,24 +135,19 @@ def run(
 
 
 def _checked(
-    data: Dataset, profile: str, inputs: Mapping[str, str], lessons: Sequence[str]
+    data: Dataset, profile: str, inputs: Mapping[str, Any], lessons: Sequence[str]
 ) -> dict[str, str]:
     """A digest of each further input. A fault in one is refused now, before the first lesson."""
     # Most runs have no such input, and need not hold these modules' memory to the end.
-    from paragen_lite.experiments.rtt_material import Material
-    from paragen_lite.experiments.text_only import check_enough
-    from paragen_lite.experiments.video_material import VideoMaterial
+    from paragen_lite.experiments import pairs
+    from paragen_lite.experiments.inputs import read_inputs
+    from paragen_lite.extensions.text_only.library import check_enough
 
-    others = {name: path for name, path in inputs.items() if name != "motion_weights"}
-    material = Material(data, profile, **others)
-    if material.corpus and _LEARNS_FROM_TEXT in lessons:
-        check_enough(material.corpus.examples)
-    digests = material.digests()
-    if weights := inputs.get("motion_weights"):
-        digests |= {
-            "motion_weights": VideoMaterial(data, profile, None, None, weights).motion_digest
-        }
-    return {name: digests[name] for name in inputs}
+    read = read_inputs(data, profile, **inputs)
+    pairs.check_start(read, pairs.paragraph_profile(read))
+    if read.corpus and _LEARNS_FROM_TEXT in lessons:
+        check_enough(read.corpus.examples)
+    return {name: read.digests()[name] for name in inputs}
 
 
 def _public(source: str | Path) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from statistics import median
 
 from paragen_lite.cache import digest
-from paragen_lite.data.drawn import SCENES, drawn_scenes
+from paragen_lite.data.drawn import SCENES, drawn_clips, drawn_scenes
 from paragen_lite.data.files import PICTURE_SUFFIXES, picture_id
 from paragen_lite.data.layouts import (
     MAX_TEXT_CHARACTERS,
@@ -35,6 +35,9 @@ _VIDEO_TRAINING = ("*train.json",)
 # In a folder, the first group that matches any file decides.
 _ANNOTATION_FILES = (_PUBLISHED, _KARPATHY, _CAPTIONS, _VIDEO_TRAINING, ("*val.json", "*test.json"))
 _ANNOTATION_FOLDERS = ("annotations", "flickr8k_text")  # these lie beside the photos' folder
+PROFILES = ("smoke", "lite", "paper")
+_SMOKE_PICTURES = {"train": 48, "val": 8, "test": 8}
+_SMOKE_CLIPS = {"train": 16, "val": 4, "test": 4}
 
 
 def read_dataset(
@@ -222,3 +225,25 @@ def _make_splits(ids: list[str]) -> dict[str, str]:
     """Shuffled by a digest of the id, so the order of the rows changes nothing."""
     cycle = ["train", "val", "test"] + ["train"] * 7
     return {key: cycle[rank % 10] for rank, key in enumerate(sorted(ids, key=digest))}
+
+
+def check_profile(name: str) -> None:
+    if name not in PROFILES:
+        raise UserError(f"There is no profile '{name}'. Choose from {', '.join(PROFILES)}.")
+
+
+def clips_for_profile(profile: str) -> Dataset:
+    return drawn_clips(**_SMOKE_CLIPS) if profile == "smoke" else drawn_clips()
+
+
+def load_for_profile(
+    source: str | Path, profile: str, regions: str | Path | None = None
+) -> Dataset:
+    """The whole data set, except that smoke takes only the first few pictures of each split."""
+    check_profile(profile)
+    dataset = read_dataset(source, regions=regions)
+    if profile != "smoke":
+        return dataset
+    splits = {name: [e for e in dataset.examples if e.split == name] for name in _SMOKE_PICTURES}
+    few = (e for name, count in _SMOKE_PICTURES.items() for e in splits[name][:count])
+    return replace(dataset, examples=tuple(few))

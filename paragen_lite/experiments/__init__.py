@@ -1,1 +1,1 @@
-"""Runs and tables: the profiles, the trained models, and the papers' own numbers."""
+"""Variants as data, one cached runner, tables, claims and the benchmark."""

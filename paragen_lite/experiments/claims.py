@@ -1,11 +1,14 @@
 """The papers' claims, each a difference of two rows, and the verdict that its interval gives."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import pandas as pd
 
-from paragen_lite.experiments.tables import Results, paper_numbers
+from paragen_lite.experiments import rtt_tables, toms_tables
+from paragen_lite.experiments.inputs import Inputs
+from paragen_lite.experiments.tables import Results, Row, paper_numbers
+from paragen_lite.experiments.variants import Models, train_variants
 from paragen_lite.metrics.intervals import Score, interval_over_seeds
 
 COLUMNS = ["claim", "paper", "measured", "low", "high", "verdict"]
@@ -19,6 +22,7 @@ class Claim(NamedTuple):
     better: str
     worse: str
     metric: str = "CIDEr"
+    needs_pairs: bool = False  # of a picture and a paragraph: joined captions cannot test it
 
     @property
     def name(self) -> str:
@@ -51,8 +55,8 @@ CLAIMS = [
     Claim("rtt_table1", "Regions-Hierarchical beats Image-Flat", _POOLED, _FLAT),
     Claim("rtt_table1", "Fully beats Image-Flat", "Fully", _FLAT),
     Claim("rtt_table1", "Fully beats Regions-Hierarchical", "Fully", _POOLED),
-    Claim("rtt_table1", "The critics help Fully", "Fully", "Fully, no critics"),
-    Claim("rtt_table1", "Semi's paragraphs help Fully", "Semi + Fully", "Fully"),
+    Claim("rtt_table1", "The critics help Fully", "Fully", "Fully, no critics", needs_pairs=True),
+    Claim("rtt_table1", "Semi's paragraphs help Fully", "Semi + Fully", "Fully", needs_pairs=True),
     Claim("rtt_table1", "Semi beats Sentence-Concat", "Semi", _CONCAT),
     Claim("rtt_table1", "The critics help Semi", "Semi", "Semi, no critics"),
     Claim("rtt_table1", "The sentence critic helps Semi", "Semi", _NO_SENTENCE),
@@ -62,6 +66,36 @@ CLAIMS = [
     Claim("rtt_table2", "The two attentions help", "Fully", "Fully, no attention"),
     Claim("rtt_table2", "Five times the regions help", "Fully, 50 regions", "Fully, 10 regions"),
 ]  # fmt: skip
+
+
+def _testable(joined: bool) -> list[Claim]:
+    return [claim for claim in CLAIMS if not (joined and claim.needs_pairs)]
+
+
+def study_rows(inputs: Inputs, split: str = "test") -> dict[str, list[Row]]:
+    """Captions fill TOMS's Tables 1 and 3, and paragraphs the others. Semi needs neither."""
+    return {
+        "toms_table1": toms_tables.table1(inputs, split) if inputs.has_captions else [],
+        "toms_table2": [] if inputs.joined else toms_tables.table2(inputs, split),
+        "toms_table3": toms_tables.table3(inputs, split) if inputs.has_captions else [],
+        "rtt_table1": rtt_tables.table1(inputs, split),
+        "rtt_table2": [] if inputs.joined else rtt_tables.table2(inputs, split),
+    }
+
+
+def train_study(
+    inputs: Inputs, tables: Mapping[str, Sequence[Row]], seeds: Sequence[int]
+) -> Models:
+    """On photos, a model that no claim rests on gets the first seed only."""
+    claimed = set()
+    for claim in _testable(inputs.joined):
+        rows = {row.name: row for row in tables.get(claim.table, ())}
+        if claim.better in rows and claim.worse in rows:
+            claimed |= {*rows[claim.better].variants, *rows[claim.worse].variants}
+    variants = (v for own in tables.values() for row in own for v in row.variants)
+    every = inputs.dataset.drawn
+    wanted = [(v, s) for v in variants for s in (seeds if every or v in claimed else seeds[:1])]
+    return train_variants(inputs, wanted)
 
 
 def verdict(low: float, high: float, seeds: int) -> str:
@@ -74,7 +108,7 @@ def verdict(low: float, high: float, seeds: int) -> str:
 def claims_table(tables: Mapping[str, Results], joined: bool = False) -> pd.DataFrame:
     """A row for each claim that these results can test. `joined`: the paragraphs are captions."""
     rows = []
-    for claim, gaps in _gaps(tables):
+    for claim, gaps in _gaps(tables, joined):
         name = _label(claim, joined)
         measured, low, high = (100 * value for value in interval_over_seeds(list(gaps.values())))
         rows.append((name, claim.paper, measured, low, high, verdict(low, high, len(gaps))))
@@ -85,7 +119,7 @@ def claims_by_seed(tables: Mapping[str, Results], joined: bool = False) -> pd.Da
     """What each seed alone would report, with an interval over the pictures only."""
     rows = [
         (_label(claim, joined), seed, *(100 * v for v in (gap.value, *gap.interval())))
-        for claim, gaps in _gaps(tables)
+        for claim, gaps in _gaps(tables, joined)
         for seed, gap in gaps.items()
     ]
     return pd.DataFrame(rows, columns=["claim", "seed", "measured", "low", "high"])
@@ -95,8 +129,8 @@ def _label(claim: Claim, joined: bool) -> str:
     return claim.name + ", joined captions" * (joined and claim.table == "rtt_table1")
 
 
-def _gaps(tables: Mapping[str, Results]) -> Iterator[tuple[Claim, dict[int, Score]]]:
-    for claim in CLAIMS:
+def _gaps(tables: Mapping[str, Results], joined: bool) -> Iterator[tuple[Claim, dict[int, Score]]]:
+    for claim in _testable(joined):
         results = tables.get(claim.table, {})
         gaps = {
             seed: scores[claim.metric] - results[claim.worse, seed][claim.metric]

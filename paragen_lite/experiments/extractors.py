@@ -1,19 +1,33 @@
-"""The extractor and the motion network that a data set needs."""
+"""The extractor and the motion network that a data set needs. Those of drawn data are trained."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+import torch
+from torch import Tensor
+
+from paragen_lite.cache import cached, code_digest, digest, unfinished_file
+from paragen_lite.data.readers import check_profile
 from paragen_lite.data.records import Dataset
 from paragen_lite.errors import UserError
-from paragen_lite.experiments.drawn_networks import clip_motion, scene_extractor
-from paragen_lite.experiments.profiles import choose_profile
-from paragen_lite.regions.extraction import Extractor
-from paragen_lite.regions.given import GivenRegions
-from paragen_lite.regions.photos import PhotoExtractor
-from paragen_lite.regions.region_set import RegionSet
-from paragen_lite.video.motion import MotionNetwork
-from paragen_lite.video.pretrained import NoMotionWeights, PretrainedMotion
-from paragen_lite.video.video_set import VideoSet
+from paragen_lite.extensions.video.clip_motion import ClipMotion, MotionClips, MotionInTraining
+from paragen_lite.extensions.video.motion import MotionNetwork, NoMotionWeights, PretrainedMotion
+from paragen_lite.extensions.video.video_set import VideoSet
+from paragen_lite.regions.extraction import Extractor, RegionSet
+from paragen_lite.regions.photos import GivenRegions, PhotoExtractor
+from paragen_lite.regions.scenes import EncoderInTraining, EncoderScenes, SceneExtractor
+from paragen_lite.training.checkpoints import read_about, read_weights, save_files
+from paragen_lite.training.loop import Losses, Task, Trainer
+from paragen_lite.training.optimizer import TrainConfig
+from paragen_lite.training.progress import Progress
+
+# How many scenes or clips a small network learns from, and how.
+_ENCODER = 2400, TrainConfig(7, batch_size=30, learning_rate=1e-2, weight_decay=0.05)
+_MOTION = 900, TrainConfig(6, batch_size=32, learning_rate=1e-2, weight_decay=0.05, threads=1)
+_SMOKE_ENCODER = 40, TrainConfig(1, batch_size=12, learning_rate=1e-2)
+_SMOKE_MOTION = 6, TrainConfig(1, batch_size=12, learning_rate=1e-2, threads=1)
 
 log = logging.getLogger(__name__)
 
@@ -27,17 +41,27 @@ def extract(
     place of a download. If neither can be had, a warning says that there is no motion.
     """
     if dataset.moving:
-        return extract_videos(dataset, profile, motion_network(dataset, profile, motion_weights))
+        network = motion_network(dataset, profile, motion_weights)
+        return VideoSet(dataset, choose_extractor(dataset, profile), network)
     if motion_weights:
         raise UserError(f"{dataset.name} has no videos. Leave out --motion-weights.")
-    return extract_pictures(dataset, profile)
+    return RegionSet(dataset, choose_extractor(dataset, profile))
+
+
+def choose_extractor(dataset: Dataset, profile: str) -> Extractor:
+    check_profile(profile)
+    if not dataset.examples:
+        raise UserError(f"{dataset.name} has no usable picture. `paragen-lite inspect` says why.")
+    if dataset.regions:
+        return GivenRegions(dataset.regions)
+    return scene_extractor(profile) if dataset.drawn else PhotoExtractor()
 
 
 def motion_network(
     dataset: Dataset, profile: str, weights: str | Path | None
 ) -> MotionNetwork | None:
     if dataset.drawn:
-        return clip_motion(choose_profile(profile, dataset).motion)[0]
+        return clip_motion(profile)[0]
     try:
         return PretrainedMotion(weights)
     except NoMotionWeights as error:
@@ -45,19 +69,47 @@ def motion_network(
         return None
 
 
-def extract_videos(dataset: Dataset, profile: str, network: MotionNetwork | None) -> VideoSet:
-    return VideoSet(dataset, choose_extractor(dataset, profile), network)
+def scene_extractor(profile: str) -> SceneExtractor:
+    recipe = _SMOKE_ENCODER if profile == "smoke" else _ENCODER
+    folder = _trained("scene encoder", EncoderInTraining, EncoderScenes, *recipe, lambda _: {})
+    return SceneExtractor(read_weights(folder))
 
 
-def extract_pictures(dataset: Dataset, profile: str) -> RegionSet:
-    """Of a video, only the middle frame."""
-    return RegionSet(dataset, choose_extractor(dataset, profile))
+def clip_motion(profile: str) -> tuple[ClipMotion, dict[str, float]]:
+    """The drawn clips' motion network, and its recall of each label on clips that it never saw."""
+    recipe, recalls = _SMOKE_MOTION if profile == "smoke" else _MOTION, MotionInTraining.recalls
+    folder = _trained("motion network", MotionInTraining, MotionClips, *recipe, recalls)
+    return ClipMotion(read_weights(folder)), read_about(folder)["scores"]
 
 
-def choose_extractor(dataset: Dataset, profile: str) -> Extractor:
-    if not dataset.examples:
-        raise UserError(f"{dataset.name} has no usable picture. `paragen-lite inspect` says why.")
-    if dataset.regions:
-        return GivenRegions(dataset.regions)
-    recipe = choose_profile(profile, dataset).encoder
-    return scene_extractor(recipe) if dataset.drawn else PhotoExtractor()
+class _OwnData(Task):
+    """A network that holds its data, and gives its losses on any rows of it."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.lengths = model, torch.ones(model.data.learned, dtype=torch.long)
+
+    def __getitem__(self, index: tuple[Tensor, int]) -> Tensor:
+        return index[0]
+
+    def losses(self, batch: Tensor) -> Losses:
+        return self.model.losses(batch)
+
+    def validate(self) -> float:
+        return -float(sum(self.losses(self.model.data.held_out).values()))
+
+
+def _trained(
+    name: str, kind: type, data: type, count: int, config: TrainConfig, score: Callable[[Any], Any]
+) -> Path:
+    """Its folder in the cache. It is always trained on the CPU, in float32."""
+    key = digest(count, config, code_digest(kind.__module__), code_digest(Trainer.__module__))
+
+    def train(folder: Path) -> None:
+        trainer = Trainer(name, config, progress=Progress(unfinished_file(key)))
+        model = trainer.fit(lambda: _OwnData(kind(data(count)))).model
+        about = {"model": name, "history": trainer.at.history, "scores": score(model)}
+        save_files(folder, about, model.network.state_dict())
+
+    folder = cached("encoders", key, train)
+    unfinished_file(key).unlink(missing_ok=True)
+    return folder

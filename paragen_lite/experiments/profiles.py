@@ -1,142 +1,281 @@
-"""The three profiles: smoke for tests, lite for a laptop, and the paper's own sizes."""
+"""The three profiles: smoke for tests, lite for a laptop, and the papers' own sizes."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Any, TypeVar
 
-from paragen_lite.consensus import ConsensusSettings
-from paragen_lite.data.drawn import drawn_clips
-from paragen_lite.data.readers import read_dataset
-from paragen_lite.data.records import Dataset
-from paragen_lite.decoding import BeamSettings
-from paragen_lite.errors import UserError
-from paragen_lite.toms.inference import WritingSettings
-from paragen_lite.toms.lstm import LstmSettings
-from paragen_lite.toms.model import TomsSettings
-from paragen_lite.topics import TopicSettings
-from paragen_lite.training.settings import TrainSettings
+from paragen_lite.captioners.paragraphs import ParagraphWriting
+from paragen_lite.captioners.sentences import SentenceWriting
+from paragen_lite.data.readers import check_profile
+from paragen_lite.decoding import BeamConfig
+from paragen_lite.extensions.text_only.library import StandInConfig, TextOnlyProfile
+from paragen_lite.extensions.text_only.model import BridgeConfig, TextOnlyOptions
+from paragen_lite.rtt_gan.additions import CriticOptions, GeneratorOptions, OurRecipe
+from paragen_lite.rtt_gan.train import Recipe
+from paragen_lite.toms.additions import ConsensusConfig
+from paragen_lite.toms.model import LstmConfig, TomsConfig
+from paragen_lite.topics import TopicConfig
+from paragen_lite.training.optimizer import TrainConfig
 
-PROFILES = ("smoke", "lite", "paper")
-_SMOKE_PICTURES = {"train": 48, "val": 8, "test": 8}
-_SMOKE_CLIPS = {"train": 16, "val": 4, "test": 4}
-
-
-@dataclass(frozen=True)
-class EncoderRecipe:
-    scenes: int  # or clips
-    training: TrainSettings
+PAPER_RATE = 1e-4  # RTT-GAN's, with RMSprop
+_MOST_VIDEO_SENTENCES = 24
+Profile = TypeVar("Profile", "SentenceProfile", "ParagraphProfile", TextOnlyProfile)
 
 
 @dataclass(frozen=True)
-class Profile:
+class SentenceProfile:
     """NIC and TOMS share the LSTM's sizes, the training budget and the way of writing."""
 
-    encoder: EncoderRecipe
-    motion: EncoderRecipe  # of the drawn clips
     least_word_count: int
-    topics: TopicSettings
-    lstm: LstmSettings
-    toms: TomsSettings
-    training: TrainSettings
-    writing: WritingSettings
-    self_critical: TrainSettings  # a further stage, if it is asked for
+    topics: TopicConfig
+    lstm: LstmConfig
+    toms: TomsConfig
+    training: TrainConfig
+    writing: SentenceWriting
+    self_critical: TrainConfig  # a further stage, if it is asked for
 
 
-_SCENES = Profile(
-    encoder=EncoderRecipe(
-        2400, TrainSettings(7, batch_size=30, learning_rate=1e-2, weight_decay=0.05)
-    ),
-    motion=EncoderRecipe(900, TrainSettings(6, 32, 1e-2, weight_decay=0.05, threads=1)),
+_TOMS_SCENES = SentenceProfile(
     least_word_count=5,
-    topics=TopicSettings(topics=12, passes=10, online=False),
-    lstm=LstmSettings(embed=96, hidden=128, layers=1, input_dropout=0.1, output_dropout=0.1),
-    toms=TomsSettings(gate=128, context=128),
+    topics=TopicConfig(topics=12, passes=10, online=False),
+    lstm=LstmConfig(embed=96, hidden=128, layers=1, input_dropout=0.1, output_dropout=0.1),
+    toms=TomsConfig(gate=128, context=128),
     # One thread: layers this narrow gain little from a second, so runs go side by side instead.
-    training=TrainSettings(8, batch_size=64, learning_rate=6e-3, weight_decay=0.05, threads=1),
-    writing=WritingSettings(
-        BeamSettings(width=10, length_power=0.7, max_words=20),
+    training=TrainConfig(8, batch_size=64, learning_rate=6e-3, weight_decay=0.05, threads=1),
+    writing=SentenceWriting(
+        BeamConfig(width=10, length_power=0.7, max_words=20),
         repeat_words=False,
-        consensus=ConsensusSettings(),
+        consensus=ConsensusConfig(),
         threshold=0.4,
     ),
-    self_critical=TrainSettings(3, batch_size=32, learning_rate=5e-4, threads=1, batches=60),
+    self_critical=TrainConfig(3, batch_size=32, learning_rate=5e-4, threads=1, batches=60),
 )
-_PHOTOS = replace(
-    _SCENES,
-    topics=TopicSettings(topics=40, passes=5),
-    lstm=LstmSettings(
+_TOMS_PHOTOS = replace(
+    _TOMS_SCENES,
+    topics=TopicConfig(topics=40, passes=5),
+    lstm=LstmConfig(
         256, 256, layers=1, input_dropout=0.25, output_dropout=0.25, picture_dropout=0.55
     ),
-    toms=TomsSettings(gate=256, context=256),
-    training=TrainSettings(8, batch_size=64, learning_rate=3e-3, weight_decay=0.1, threads=1),
-    self_critical=replace(_SCENES.self_critical, learning_rate=1e-4),
+    toms=TomsConfig(gate=256, context=256),
+    training=TrainConfig(8, batch_size=64, learning_rate=3e-3, weight_decay=0.1, threads=1),
+    self_critical=replace(_TOMS_SCENES.self_critical, learning_rate=1e-4),
 )
-_SMOKE = Profile(
-    encoder=EncoderRecipe(40, TrainSettings(1, batch_size=12, learning_rate=1e-2)),
-    motion=EncoderRecipe(6, TrainSettings(1, batch_size=12, learning_rate=1e-2, threads=1)),
+_TOMS_SMOKE = SentenceProfile(
     least_word_count=1,
-    topics=TopicSettings(topics=6, passes=1),
-    lstm=LstmSettings(embed=8, hidden=8, layers=1),
-    toms=TomsSettings(gate=8, context=8),
-    training=TrainSettings(2, batch_size=64, learning_rate=1e-2, threads=1),
-    writing=WritingSettings(BeamSettings(max_words=8), False, ConsensusSettings(samples=4)),
-    self_critical=TrainSettings(2, batch_size=8, learning_rate=1e-2, threads=1, batches=1),
+    topics=TopicConfig(topics=6, passes=1),
+    lstm=LstmConfig(embed=8, hidden=8, layers=1),
+    toms=TomsConfig(gate=8, context=8),
+    training=TrainConfig(2, batch_size=64, learning_rate=1e-2, threads=1),
+    writing=SentenceWriting(BeamConfig(max_words=8), False, ConsensusConfig(samples=4)),
+    self_critical=TrainConfig(2, batch_size=8, learning_rate=1e-2, threads=1, batches=1),
 )
-_TUNED_SENTENCES = 30_000  # the size of Flickr8k, for which _PHOTOS was chosen
+_TUNED_SENTENCES = 30_000  # the size of Flickr8k, for which _TOMS_PHOTOS was chosen
 
 
-def choose_profile(name: str, dataset: Dataset, sentences: int | None = None) -> Profile:
-    """For so many training sentences, or else for the data set's own."""
-    own = sum(len(e.sentences) for e in dataset.examples if e.split == "train")
-    return profile_from(name, _SCENES if dataset.drawn else _sized_to(sentences or own))
-
-
-def profile_from(name: str, lite: Profile = _PHOTOS) -> Profile:
-    """By default, for as many photos as Flickr8k has."""
+def sentence_profile(
+    name: str, drawn: bool = False, sentences: int = _TUNED_SENTENCES
+) -> SentenceProfile:
+    """`sentences` counts the training sentences."""
     check_profile(name)
     if name == "smoke":
-        return _SMOKE
+        return _TOMS_SMOKE
+    lite = _TOMS_SCENES if drawn else _sized_to(sentences)
     if name == "lite":
         return lite
     return replace(
         lite,
         topics=replace(lite.topics, topics=100),
-        lstm=LstmSettings(),
-        toms=TomsSettings(),
-        training=TrainSettings(30, batch_size=128, learning_rate=1e-3, weight_decay=0.1, pool=32),
-        self_critical=TrainSettings(10, batch_size=64, learning_rate=5e-5),
+        lstm=LstmConfig(),
+        toms=TomsConfig(),
+        training=TrainConfig(30, batch_size=128, learning_rate=1e-3, weight_decay=0.1, pool=32),
+        self_critical=TrainConfig(10, batch_size=64, learning_rate=5e-5),
     )
 
 
-def _sized_to(sentences: int) -> Profile:
+def _sized_to(sentences: int) -> SentenceProfile:
     """Fewer sentences get more epochs and fewer topics, and keep their rarer words."""
     scale = max(sentences, 1) / _TUNED_SENTENCES
-    epochs = min(max(round(_PHOTOS.training.epochs / scale), 3), 30)
-    topics = min(max(round(_PHOTOS.topics.topics * scale**0.5), 6), 100)
+    epochs = min(max(round(_TOMS_PHOTOS.training.epochs / scale), 3), 30)
+    topics = min(max(round(_TOMS_PHOTOS.topics.topics * scale**0.5), 6), 100)
     return replace(
-        _PHOTOS,
+        _TOMS_PHOTOS,
         least_word_count=5 if scale > 0.3 else 2,
-        topics=replace(_PHOTOS.topics, topics=topics),
-        training=replace(_PHOTOS.training, epochs=epochs),
+        topics=replace(_TOMS_PHOTOS.topics, topics=topics),
+        training=replace(_TOMS_PHOTOS.training, epochs=epochs),
     )
 
 
-def check_profile(name: str) -> None:
-    if name not in PROFILES:
-        raise UserError(f"There is no profile '{name}'. Choose from {', '.join(PROFILES)}.")
+@dataclass(frozen=True)
+class ParagraphProfile:
+    """A model learns from its texts alone first, and then goes on against the critics."""
+
+    generator: GeneratorOptions
+    critics: CriticOptions
+    recipe: Recipe
+    head_start: int  # steps of the critics before the generator's first
+    least_word_count: int
+    borrowed: TrainConfig | None  # on a corpus, where there are few pairs
+    paragraphs: TrainConfig | None
+    captions: TrainConfig | None
+    adversarial: TrainConfig  # a variant without critics takes these steps too
+    self_critical: TrainConfig  # a further stage, if it is asked for
+    writing: ParagraphWriting
+    semi_beam: BeamConfig
+    semi_paragraphs: int | None  # how many Semi writes for Semi + Fully, at most
+    text_only: TextOnlyProfile
+    seconds: int = 32  # of a video, at most so many are seen
+    regions_a_second: int = 10
 
 
-def clips_for_profile(profile: str) -> Dataset:
-    return drawn_clips(**_SMOKE_CLIPS) if profile == "smoke" else drawn_clips()
+_FOR_SCENES = GeneratorOptions(
+    regions=10, region=64, embed=32, paragraph=64, sentence=96, word=96,
+    region_dropout=0.2, word_dropout=0.05,
+    shortcuts=True, tagged_phrases=True, fatigue=True, guidance=1.0,
+)  # fmt: skip
+_SCENE_TEXTS = TextOnlyProfile(
+    TextOnlyOptions(**vars(_FOR_SCENES), bridge=BridgeConfig(500, 1000, width=32, sharpness=4.0)),
+    StandInConfig(noise=0.3, kept=1.0, neighbours=0),
+    phrases=1000,
+    least_word_count=5,
+    training=TrainConfig(4, 32, 1e-2, weight_decay=0.1, threads=1),
+    writing=ParagraphWriting(BeamConfig(width=2), repeat_words=False),
+    length=None,
+)
+_PHOTO_TEXTS = TextOnlyProfile(
+    replace(
+        _SCENE_TEXTS.generator,
+        regions=14, region=192, embed=128, paragraph=128, sentence=256, word=256,
+        region_dropout=0.1, word_dropout=0.15, guidance=0.5,
+        bridge=BridgeConfig(5000, 8000, width=192, sharpness=2.5),
+    ),
+    StandInConfig(noise=3.0, kept=0.2, neighbours=30, leak=0.5),
+    phrases=2000,
+    least_word_count=5,
+    training=TrainConfig(12, 32, 5e-3, weight_decay=0.1, threads=1, pool=32),
+    writing=ParagraphWriting(
+        BeamConfig(3, length_power=1.0), block_trigrams=True, repeat_words=False,
+        most_sentences=9, repeat_cost=3.0,
+    ),
+    length=0.9,
+)  # fmt: skip
+_RTT_SCENES = ParagraphProfile(
+    _FOR_SCENES,
+    CriticOptions(embed=32, hidden=32, echo=True),
+    OurRecipe(),
+    head_start=150,
+    least_word_count=5,
+    borrowed=TrainConfig(4, 32, 1e-2, weight_decay=0.1, threads=1, batches=100),
+    paragraphs=TrainConfig(12, 32, 1e-2, weight_decay=0.1, threads=1),
+    captions=TrainConfig(4, 64, 1e-2, weight_decay=0.1, threads=1),
+    adversarial=TrainConfig(4, 16, 5e-4, threads=1, batches=30),
+    self_critical=TrainConfig(3, 16, 1e-3, threads=1, batches=30),
+    writing=ParagraphWriting(BeamConfig(width=2), repeat_words=False),
+    semi_beam=BeamConfig(width=2),
+    semi_paragraphs=1000,
+    text_only=_SCENE_TEXTS,
+)  # fmt: skip
+_ON_PHOTOS = TrainConfig(4, 32, 5e-3, weight_decay=0.1, threads=1, batches=160)
+_RTT_PHOTOS = replace(
+    _RTT_SCENES,
+    generator=replace(
+        _FOR_SCENES, regions=20, region=128, embed=96, paragraph=128, sentence=192, word=192,
+        region_dropout=0.5, word_dropout=0.2, guidance=0.5,
+    ),
+    borrowed=_ON_PHOTOS,
+    paragraphs=_ON_PHOTOS,
+    captions=replace(_ON_PHOTOS, batch_size=64, batches=500),
+    self_critical=replace(_RTT_SCENES.self_critical, learning_rate=1e-4),
+    writing=replace(_RTT_SCENES.writing, beam=BeamConfig(2, length_power=1.5), block_trigrams=True),
+    semi_beam=BeamConfig(width=2, length_power=0.7),
+    text_only=_PHOTO_TEXTS,
+)  # fmt: skip
+_TWO_STEPS = TrainConfig(2, 8, 1e-2, threads=1, batches=1)
+_TINY = replace(_FOR_SCENES, regions=4, region=8, embed=8, paragraph=8, sentence=8, word=8)
+_FEW_WORDS = ParagraphWriting(BeamConfig(2, max_words=6), True, repeat_words=False)
+_RTT_SMOKE = ParagraphProfile(
+    _TINY,
+    replace(_RTT_SCENES.critics, embed=8, hidden=8),
+    OurRecipe(),
+    head_start=1,
+    least_word_count=1,
+    borrowed=_TWO_STEPS,
+    paragraphs=_TWO_STEPS,
+    captions=_TWO_STEPS,
+    adversarial=_TWO_STEPS,
+    self_critical=_TWO_STEPS,
+    writing=_FEW_WORDS,
+    semi_beam=BeamConfig(width=2, max_words=6),
+    semi_paragraphs=8,
+    text_only=TextOnlyProfile(
+        TextOnlyOptions(**vars(_TINY), bridge=BridgeConfig(16, 16, width=8, sharpness=3.0)),
+        _PHOTO_TEXTS.stand_ins,
+        16,
+        1,
+        _TWO_STEPS,
+        _FEW_WORDS,
+        length=0.3,
+    ),
+)
+# Section 3.4: the critics take part from the first step. Its batch of 1 would take days.
+_RTT_PAPER = ParagraphProfile(
+    GeneratorOptions(), CriticOptions(), Recipe(), head_start=0,
+    least_word_count=5, borrowed=None, paragraphs=None, captions=None,
+    adversarial=TrainConfig(40, batch_size=64, learning_rate=PAPER_RATE, rmsprop=True),
+    self_critical=TrainConfig(10, batch_size=64, learning_rate=5e-5),  # not in the paper
+    writing=ParagraphWriting(), semi_beam=BeamConfig(width=2), semi_paragraphs=None,
+    text_only=_PHOTO_TEXTS,  # not in the paper
+    seconds=120, regions_a_second=50,
+)  # fmt: skip
 
 
-def load_for_profile(
-    source: str | Path, profile: str, regions: str | Path | None = None
-) -> Dataset:
-    """The whole data set, except that smoke takes only the first few pictures of each split."""
-    check_profile(profile)
-    dataset = read_dataset(source, regions=regions)
-    if profile != "smoke":
-        return dataset
-    splits = {name: [e for e in dataset.examples if e.split == name] for name in _SMOKE_PICTURES}
-    few = (e for name, count in _SMOKE_PICTURES.items() for e in splits[name][:count])
-    return replace(dataset, examples=tuple(few))
+def paragraph_profile(
+    name: str, drawn: bool, paragraphs: int, captions: int, pretrained: bool
+) -> ParagraphProfile:
+    """`paragraphs` and `captions` count the training texts. Few of them get more epochs."""
+    check_profile(name)
+    if name != "lite" or drawn:
+        return {"smoke": _RTT_SMOKE, "lite": _RTT_SCENES, "paper": _RTT_PAPER}[name]
+    assert _RTT_PHOTOS.captions
+    fine_tuning = replace(_ON_PHOTOS, learning_rate=1e-3)
+    return replace(
+        _RTT_PHOTOS,
+        least_word_count=5 if pretrained or paragraphs > 2000 else 2,
+        paragraphs=fine_tuning if pretrained else _repeated(_ON_PHOTOS, paragraphs),
+        captions=_repeated(_RTT_PHOTOS.captions, captions),
+        semi_paragraphs=min(paragraphs, 1000),
+    )
+
+
+def for_videos(
+    pictures: ParagraphProfile, name: str, drawn: bool, sentences: int
+) -> ParagraphProfile:
+    """`sentences` counts those of the longest training paragraph."""
+    most = min(max(sentences, pictures.writing.most_sentences), _MOST_VIDEO_SENTENCES)
+    # One event is told much as the next, so a paragraph may repeat three words.
+    writing = replace(pictures.writing, most_sentences=most, block_trigrams=False)
+    videos = replace(pictures, writing=writing)
+    if name != "lite" or not drawn:
+        return videos
+    return replace(
+        videos,
+        generator=replace(videos.generator, paragraph=32, sentence=64, word=64),
+        regions_a_second=4,
+        paragraphs=TrainConfig(7, 32, 2e-2, weight_decay=0.1, threads=1),
+        head_start=50,
+        adversarial=replace(videos.adversarial, epochs=1, batches=16),
+    )
+
+
+def _repeated(full: TrainConfig, texts: int) -> TrainConfig:
+    share = texts / (full.batch_size * (full.batches or 1))
+    return replace(full, epochs=min(max(round(full.epochs / share), full.epochs), 30))
+
+
+def with_batch_size(profile: Profile, size: int | None) -> Profile:
+    """The same profile, with this size in every stage."""
+    changes: dict[str, Any] = {}
+    for name, part in vars(profile).items():
+        if isinstance(part, TrainConfig):
+            changes[name] = part.with_batch_size(size)
+        elif isinstance(part, TextOnlyProfile):
+            changes[name] = with_batch_size(part, size)
+    return replace(profile, **changes)

@@ -1,76 +1,275 @@
-"""RTT-GAN's Tables 1 and 2, as lists of variants and of baselines that need no training."""
+"""The rows of RTT-GAN's tables, and of those that go beyond the papers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pandas as pd
+from joblib import Parallel, cpu_count, delayed
+from joblib.externals.loky import get_reusable_executor
 
+from paragen_lite.batches import MAX_WORDS
+from paragen_lite.captioners.base import Captioner, Texts
+from paragen_lite.captioners.sentences import MAX_TOPICS
+from paragen_lite.data.clips import Clip
 from paragen_lite.data.records import Example
-from paragen_lite.experiments.rtt_baselines import simple_baselines, template_baseline
-from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_scores import whole_scores, write_all
-from paragen_lite.experiments.rtt_variants import VARIANTS, Writers, scaled_regions
-from paragen_lite.experiments.tables import Results
-from paragen_lite.metrics.scoring import score_paragraphs
-from paragen_lite.training.settings import TrainSettings
+from paragen_lite.data.scenes import Scene
+from paragen_lite.experiments import baselines, pairs
+from paragen_lite.experiments import variants as v
+from paragen_lite.experiments.inputs import Inputs
+from paragen_lite.experiments.runner import cached_texts
+from paragen_lite.experiments.stages import scaled_regions
+from paragen_lite.experiments.tables import JOINED, Pictures, Row, Scores, describe
+from paragen_lite.metrics.coverage import instance_coverage, repetition_scores
+from paragen_lite.metrics.facts import event_scores, facts_beside_reference, later_sentence_scores
+from paragen_lite.metrics.intervals import average
+from paragen_lite.metrics.overlap import overlap_scores
+from paragen_lite.metrics.scoring import content_scores, score_paragraphs
+from paragen_lite.metrics.votes import Question
+from paragen_lite.regions.extraction import RegionSet
+from paragen_lite.text import STOP_WORDS, split_sentences, split_words
+from paragen_lite.training.optimizer import TrainConfig
 
-SEMI = (
-    "Semi, no critics",
-    "Semi, no sentence critic",
-    "Semi, no topic-transition critic",
-    "Semi",
-    "Semi, paper's recipe",
-)
-FULLY = ("Fully, no critics", "Fully", "Semi + Fully")
-JOINED = (*SEMI, *FULLY)  # without paragraphs: lesson 05's rows, and the critics one by one
-TABLE1 = ("Image-Flat", "Regions-Hierarchical", *JOINED)
-TABLE2 = (
-    "Fully, no phrase attention",
-    "Fully, no attention",
-    *(f"Fully, {count} regions" for count in (10, 20, 50)),
-    "Fully",
-)
-SECOND_REFERENCE = "Second reference"
+TYPICAL, NEAREST = "Typical paragraph", "Nearest photo's paragraph"
+SEMI = (v.SEMI_NO_CRITICS, v.SEMI_NO_SENTENCE, v.SEMI_NO_TOPIC, v.SEMI, v.SEMI_PAPER)
+FULLY = (v.FULLY_NO_CRITICS, v.FULLY, v.SEMI_AND_FULLY)
+TABLE2 = (v.FULLY_NO_PHRASES, v.FULLY_NO_ATTENTION, *v.BY_REGIONS, v.FULLY)
+TABLE4 = (v.MIDDLE_FRAME, v.ALL_FRAMES, v.POOLED_MOTION, v.H_RNN, v.MOTION_BY_SECOND)
+OPTIONS = ("", " + blocking", " + self-critical", " + both")  # of the rows beyond the papers
+
+# The pairs of rows whose paired differences a table gives.
+TABLE1_DIFFERENCES = [
+    ("Semi", "Semi, no critics"),
+    ("Semi, paper's recipe, no fatigue", "Semi, no critics"),
+    ("Semi, paper's recipe", "Semi, no critics"),
+    ("Semi", "Semi, paper's recipe"),
+    ("Semi", "Sentence-Concat, blocking"),
+    ("Semi, blocking", "Semi, no critics, blocking"),
+    ("Fully", "Fully, no critics"),
+    ("Semi + Fully", "Fully"),
+    *((model, baseline) for model in ("Fully", "Semi + Fully") for baseline in (TYPICAL, NEAREST)),
+]
+TABLE4_DIFFERENCES = [
+    (TABLE4[a].name, TABLE4[b].name) for a, b in ((1, 0), (2, 1), (4, 2), (2, 3), (4, 3))
+]
+BEYOND_DIFFERENCES = [
+    (model + option, model)
+    for model in ("Fully", "TOMS", "ATT-FCN", "Semi")
+    for option in OPTIONS[1:]
+]
+UNPAIRED_DIFFERENCES = [
+    ("Text only" + end, other + end)
+    for other in ("Nearest paragraph", "Semi", "Semi + blocking")
+    for end in ("", JOINED)
+]
+Scorer = Callable[[Texts, Sequence[Example]], Scores]
 
 
-def rtt_table1(writers: Writers, material: Material, examples: Sequence[Example]) -> Results:
-    """If the corpus has held-out photos, the metrics that end in _pairs are of those."""
-    drawn = material.dataset.drawn
-    results = {
-        **whole_scores(simple_baselines(material, examples), examples, drawn),
-        # The checker cannot read Template's frames, and would call every one of them false.
-        **whole_scores(template_baseline(material, examples), examples, check_facts=False),
-        **whole_scores(write_all(writers, material.regions, examples), examples, drawn),
+def paragraph_scores(written: Texts, examples: Sequence[Example], truth: bool = True) -> Scores:
+    """Of whole paragraphs. Those about drawn scenes or clips are also checked for their `truth`."""
+    texts, sources = [" ".join(own) for own in written], [example.source for example in examples]
+    scores = score_paragraphs(texts, examples, truth)
+    if truth and all(isinstance(source, Scene) for source in sources):
+        scores |= later_sentence_scores(texts)
+        scores["facts_of_reference"] = facts_beside_reference(texts, examples)
+    if truth and (clips := [source for source in sources if isinstance(source, Clip)]):
+        scores |= event_scores(texts, clips)
+    return scores
+
+
+def sentence_scores(written: Texts, examples: Sequence[Example]) -> Scores:
+    """Against single captions: the first sentences as one run, and the mean of the later runs."""
+    references, texts = [e.sentences for e in examples], [" ".join(own) for own in written]
+    first, *later = (
+        overlap_scores(run, references, keep=True) for run in zip(*written, strict=True)
+    )
+    return {
+        **{f"{metric}_first": score for metric, score in first.items()},
+        **{f"{metric}_later": average([run[metric] for run in later]) for metric in first},
+        "IC": instance_coverage(texts, references),
+        **repetition_scores(texts),
     }
-    if held := material.corpus_pairs:
-        pairs = held.dataset.examples
-        for row, scores in whole_scores(write_all(writers, held, pairs), pairs).items():
-            results[row] = {**results[row], **{f"{m}_pairs": s for m, s in scores.items()}}
-    twice = [example for example in examples if len(example.paragraphs) > 1]
+
+
+def write_concat(pictures: Pictures, model: Captioner, block_trigrams: bool) -> Texts:
+    blocking = model.with_writing(block_trigrams=block_trigrams)
+    return cached_texts(baselines.concatenate, blocking, pictures.regions, pictures.examples)
+
+
+def model_rows(
+    pictures: Pictures, variants: Sequence[v.Variant], score: Scorer = paragraph_scores
+) -> list[Row]:
+    """Semi's rows come with Sentence-Concat, and once more with trigram blocking."""
+    rows = []
+    if v.SEMI_NO_CRITICS in variants:
+        for name, on in {"Sentence-Concat": False, "Sentence-Concat, blocking": True}.items():
+            write = partial(write_concat, block_trigrams=on)
+            rows.append(Row(name, [v.SEMI_NO_CRITICS], pictures, score, write))
+    for variant in variants:
+        rows.append(Row(variant.name, [variant], pictures, score))
+        if variant in (v.SEMI, v.SEMI_NO_CRITICS):
+            write = partial(describe, block_trigrams=True)
+            rows.append(Row(f"{variant.name}, blocking", [variant], pictures, score, write))
+    return rows
+
+
+def simple_rows(inputs: Inputs, pictures: Pictures) -> list[Row]:
+    """The same typical paragraph for every picture, and that of the nearest training picture."""
+    return [
+        Row(TYPICAL, [], pictures, paragraph_scores, partial(baselines.write_typical, inputs)),
+        Row(NEAREST, [], pictures, paragraph_scores, partial(baselines.write_nearest, inputs)),
+    ]
+
+
+def held_out_pairs(inputs: Inputs) -> Pictures | None:
+    """The corpus's own photos, whose paragraphs are of its style."""
+    held = inputs.corpus_pairs
+    return Pictures(held, held.dataset.examples, "_pairs") if held else None
+
+
+def table1(inputs: Inputs, split: str) -> list[Row]:
+    pictures, variants = Pictures.of(inputs.regions, split), [*SEMI, *FULLY]
+    if not inputs.joined:
+        variants = [v.IMAGE_FLAT, v.HIERARCHICAL, *variants]
+    if inputs.dataset.drawn:
+        variants.append(v.SEMI_PAPER_NO_FATIGUE)
+    # The checker cannot read Template's frames, and would call every one of them false.
+    unchecked = partial(paragraph_scores, truth=False)
+    template = Row("Template", [], pictures, unchecked, partial(baselines.write_template, inputs))
+    rows = [*simple_rows(inputs, pictures), template, *model_rows(pictures, variants)]
+    if held := held_out_pairs(inputs):
+        rows += model_rows(held, variants)
+    twice = [example for example in pictures.examples if len(example.paragraphs) > 1]
     if len(twice) > 1:
-        first = [replace(example, paragraphs=example.paragraphs[:1]) for example in twice]
-        results[SECOND_REFERENCE, 0] = score_paragraphs([e.paragraphs[1] for e in twice], first)
-    return results
+        first = Pictures(inputs.regions, [replace(e, paragraphs=e.paragraphs[:1]) for e in twice])
+        second = [split_sentences(example.paragraphs[1]) for example in twice]
+        rows.append(Row("Second reference", [], first, paragraph_scores, lambda _: second))
+    return rows
 
 
-def rtt_table2(writers: Writers, material: Material, examples: Sequence[Example]) -> Results:
-    written = write_all(writers, material.regions, examples)
-    return whole_scores(written, examples, material.dataset.drawn)
+def table2(inputs: Inputs, split: str) -> list[Row]:
+    return model_rows(Pictures.of(inputs.regions, split), TABLE2)
 
 
 def with_true_counts(table: pd.DataFrame, drawn: bool) -> pd.DataFrame:
     """On scenes, a row that is named for a number of regions also says how many it had."""
-    counted = {name: variant.regions for name, variant in VARIANTS.items() if variant.regions}
-    names = {name: f"{name} ({scaled_regions(n, drawn)} on scenes)" for name, n in counted.items()}
+    counts = {own.name: scaled_regions(own.options["regions"], drawn) for own in v.BY_REGIONS}
+    names = {name: f"{name} ({count} on scenes)" for name, count in counts.items()}
     return table.replace({"model": names}) if drawn else table
 
 
-def budget_table(writers: Writers) -> pd.DataFrame:
-    """From the checkpoints: the generator's steps in each stage."""
+def budget_table(models: v.Models) -> pd.DataFrame:
+    """From the checkpoints: the steps that each model took."""
     rows = {}
-    for (name, _), writer in writers.items():
-        stages = writer.about["stages"]
-        budgets = [(TrainSettings(**stage["training"]), stage["pairs"]) for stage in stages]
-        steps = [budget.epochs * budget.batches_an_epoch(pairs) for budget, pairs in budgets]
-        rows[name] = {"steps before the last stage": sum(steps[:-1]), "in the last": steps[-1]}
+    for (variant, _), model in models.items():
+        budgets = [(TrainConfig(**own["training"]), own["pairs"]) for own in model.about["stages"]]
+        steps = [budget.epochs * budget.batches_an_epoch(count) for budget, count in budgets]
+        rows[variant.name] = {
+            "steps before the last stage": sum(steps[:-1]),
+            "in the last": steps[-1],
+        }
     return pd.DataFrame.from_dict(rows, orient="index")
+
+
+def ballot_questions(
+    models: v.Models, regions: RegionSet, examples: Sequence[Example]
+) -> list[Question]:
+    """For Table 3, as section 4.5 has them: how three models go on from two first sentences."""
+    rivals = {own.name: models[own, 0] for own in (v.SEMI_NO_CRITICS, v.SEMI, v.SEMI_AND_FULLY)}
+    questions = []
+    for example in examples:
+        for first in two_openings(example):
+            written = {name: m.write(regions, [example], first)[0] for name, m in rivals.items()}
+            endings = {name: " ".join(sentences[1:]) for name, sentences in written.items()}
+            questions.append(Question(example.id, example.picture(), first, endings))
+    return questions
+
+
+def two_openings(example: Example) -> list[str]:
+    """The picture's own first sentence, and the one that shares the fewest words with it."""
+    fitting = [s for s in example.sentences if 0 < len(split_words(s)) <= MAX_WORDS]
+    said = {word for sentence in fitting[:1] for word in split_words(sentence)} - STOP_WORDS
+    others = sorted(fitting[1:], key=lambda s: len(said.intersection(split_words(s))))
+    return fitting[:1] + others[:1]
+
+
+def video_variants(inputs: Inputs) -> Sequence[v.Variant]:
+    """Those of Table 4 that can be trained. The last is told most of a video."""
+    return TABLE4 if inputs.motion else (v.MIDDLE_FRAME, v.ALL_FRAMES)
+
+
+def table4(inputs: Inputs, split: str) -> list[Row]:
+    if inputs.dataset.drawn and inputs.profile == "lite" and cpu_count() > 1:
+        # While one core trains the clips' motion network, another does what needs no motion.
+        still = delayed(v.train_variants)(inputs, [(v.MIDDLE_FRAME, 0)])
+        Parallel(2)([delayed(lambda: bool(inputs.videos))(), still])
+        get_reusable_executor(reuse=True).shutdown()  # its idle workers would hold a gigabyte
+    return model_rows(Pictures.of(inputs.videos, split), video_variants(inputs))
+
+
+def beyond(inputs: Inputs, split: str) -> list[Row]:
+    """Trigram blocking and self-critical training, alone and together.
+
+    Fully's paragraphs are scored whole. With captions alone, Semi and ATT-FCN take its place.
+    """
+    pictures, rows = Pictures.of(inputs.regions, split), []
+
+    def add(name: str, variants: Sequence[v.Variant], score: Scorer, write: Any) -> None:
+        for option, variant, on in zip(OPTIONS, variants, (False, True) * 2, strict=False):
+            blocking = partial(write, block_trigrams=on)
+            rows.append(Row(name + option, [variant], pictures, score, blocking))
+
+    if inputs.joined:
+        add("Semi", [v.SEMI] * 2, _first_and_all, _five_sentences)
+    else:
+        add("Fully", [v.FULLY, v.FULLY, v.FULLY_REWARDED, v.FULLY_BOTH], paragraph_scores, describe)
+    if inputs.has_captions:  # TOMS's reward knows nothing of blocking, so one run serves twice
+        add("TOMS", [v.TOMS] * 2 + [v.TOMS_REWARDED] * 2, _first_and_all, _five_sentences)
+    if inputs.joined:
+        add("ATT-FCN", [v.ATT_FCN] * 2, _first_and_all, _five_sentences)
+    return rows
+
+
+def _five_sentences(pictures: Pictures, model: Captioner, block_trigrams: bool) -> Texts:
+    return describe(pictures, model, sentences=MAX_TOPICS, block_trigrams=block_trigrams)
+
+
+def _first_and_all(written: Texts, examples: Sequence[Example]) -> Scores:
+    """The first sentence's overlap with the references, and what all sentences say."""
+    references = [example.sentences for example in examples]
+    first = overlap_scores([own[0] for own in written], references, keep=True)
+    said = content_scores([" ".join(own) for own in written], references, examples)
+    return {f"{metric}_first": score for metric, score in first.items()} | said
+
+
+def reward_history(models: v.Models) -> pd.DataFrame:
+    """A row for each epoch of each self-critical run, on the papers' scale. 0 is its start."""
+    curves = ("greedy_reward", "drawn_reward", "validation")
+    return pd.DataFrame(
+        {"model": variant.name, "seed": seed, "epoch": epoch["epoch"]}
+        | {key: 100 * epoch[key] for key in curves if key in epoch}
+        for (variant, seed), model in models.items()
+        if variant.self_critical is not None
+        for epoch in (model.about["stages"][-1]["start"], *model.about["history"])
+    )
+
+
+def unpaired(inputs: Inputs, split: str) -> list[Row]:
+    """Three ways to use paragraphs that have no pictures: look one up, Semi, and Text only."""
+    held = held_out_pairs(inputs)
+    pictures, end = (
+        held or Pictures.of(inputs.regions, split),
+        JOINED * (inputs.joined and not held),
+    )
+
+    def look_up(pictures: Pictures) -> Texts:
+        return pairs.library(inputs).nearest(pictures.regions, pictures.examples)
+
+    blocking = partial(describe, block_trigrams=True)
+    return [
+        Row(f"Nearest paragraph{end}", [], pictures, paragraph_scores, look_up),
+        Row(f"Semi + blocking{end}", [v.SEMI], pictures, paragraph_scores, blocking),
+        Row(f"Semi{end}", [v.SEMI], pictures, paragraph_scores),
+        Row(f"Text only{end}", [v.TEXT_ONLY], pictures, paragraph_scores),
+    ]

@@ -72,3 +72,13 @@ def quick_cider(candidates: Sequence[str], references: References) -> float:
 def cider_of_runs(written: Sequence[Sequence[str]], references: References) -> float:
     """The pictures' k-th sentences are one run. The mean of the runs' `quick_cider`."""
     return fmean(quick_cider(run, references) for run in zip(*written, strict=True))
+
+
+def cider_of_new_sentences(written: Sequence[Sequence[str]], references: References) -> float:
+    """A repeat scores nothing, or the best model would say its best sentence six times."""
+    new = [["" if s in own[:k] else s for k, s in enumerate(own)] for own in written]
+    return cider_of_runs(new, references)
+
+
+def cider_of_paragraphs(written: Sequence[Sequence[str]], references: References) -> float:
+    return quick_cider([" ".join(sentences) for sentences in written], references)

@@ -14,7 +14,7 @@ from paragen_lite.text import split_sentences, split_words, tag_words
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from paragen_lite.regions.region_set import RegionSet
+    from paragen_lite.regions.extraction import RegionSet
 
 # TOMS section 4.1: entities, actions and attributes.
 INSTANCE_TAGS = {

@@ -6,7 +6,6 @@ The scorers do that last step a row at a time, which for a table takes minutes. 
 formulas to theirs.
 """
 
-import sys
 from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import version
@@ -19,8 +18,7 @@ from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 from safetensors.numpy import load_file, save_file
 
-from paragen_lite import text
-from paragen_lite.cache import cached, digest
+from paragen_lite.cache import cached, code_digest, digest
 from paragen_lite.metrics import java
 from paragen_lite.metrics.intervals import Score, mean_score
 
@@ -58,7 +56,7 @@ def overlap_scores(
 
 @cache
 def _code() -> str:
-    return digest(sys.modules[__name__], java, text, version("pycocoevalcap"))
+    return digest(code_digest(__name__), version("pycocoevalcap"))
 
 
 def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.ndarray]:

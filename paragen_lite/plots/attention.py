@@ -14,18 +14,17 @@ from PIL import Image
 from torch import Tensor
 
 from paragen_lite.batches import pad_paragraphs
+from paragen_lite.captioners.paragraphs import ParagraphCaptioner
 from paragen_lite.data.clips import Clip, read_events
 from paragen_lite.data.records import Example
+from paragen_lite.extensions.video.motion import MIDDLE, count_seconds, spread_evenly
 from paragen_lite.plots.pictures import FRAME_SIDE, draw_boxes, panels
 from paragen_lite.plots.theme import FAINT, INK, TEXT_COLOURS
-from paragen_lite.regions.region_set import RegionSet
-from paragen_lite.rtt_gan.inference import trace_attention
-from paragen_lite.rtt_gan.timed_inputs import TimedRegions, spread_evenly
-from paragen_lite.rtt_gan.writer import ParagraphWriter
+from paragen_lite.regions.extraction import RegionSet
+from paragen_lite.rtt_gan.generator import WordRnn
 from paragen_lite.text import PAD
-from paragen_lite.video.frames import MIDDLE, count_seconds
 
-_REGIONS_SHOWN, _SLOTS_SHOWN = 2, 14
+_REGIONS_SHOWN, _WORDS_SHOWN = 2, 14
 _LEAST_WEIGHT = 0.05  # a second box below this is not drawn
 _MARKED_WEIGHT = 0.25
 
@@ -33,24 +32,29 @@ _MARKED_WEIGHT = 0.25
 class Trace:
     """One picture's paragraph, and the weights of Eq. 5 and 6 with which it was written."""
 
+    @torch.no_grad()
     def __init__(
         self,
-        writer: ParagraphWriter,
+        model: ParagraphCaptioner,
         regions: RegionSet,
         example: Example,
         first: str | None = None,
     ) -> None:
-        (self.sentences,) = writer.write(regions, [example], first)
-        self.vocabulary = writer.vocabulary
-        batch = writer.reader(regions)(regions.keys([example]))
+        (self.sentences,) = model.write(regions, [example], first)
+        self.vocabulary = model.vocabulary
+        batch = model.inputs(regions, [example])
         self.picture: Image.Image = example.picture()
         self.boxes = batch.boxes[0]
         encoded = list(map(self.vocabulary.encode, self.sentences))
         self.ids = pad_paragraphs([encoded], len(encoded))[0]
-        self.by_region, by_word, offer = trace_attention(writer.model.hierarchy, batch, self.ids)
-        self.by_word = by_word * (self.ids[:, 1:, None] != PAD)
-        self.offered = self.vocabulary.spell(offer.words[0].tolist())
-        self.region_of = offer.region[0]
+        plans, phrases = model.generator.plan(batch, self.ids[None])
+        rnn, steps = model.generator.word_rnn, []
+        with rnn.attention.register_forward_hook(lambda _, __, output: steps.append(output[1])):
+            WordRnn.forward(rnn, plans, phrases, self.ids[None])  # the tuned path has no such call
+        self.by_region = plans.attention[0]
+        self.by_word = torch.stack(steps, 1) * (self.ids[:, 1:, None] != PAD)
+        self.phrase_words = self.vocabulary.spell(phrases.ids[0].tolist())
+        self.region_of = phrases.region[0]
 
 
 def attention_figure(trace: Trace) -> Figure:
@@ -68,8 +72,8 @@ def attention_figure(trace: Trace) -> Figure:
         ax.set_title(textwrap.fill(sentence, width), size=9)
         peaks = trace.by_word[number].amax(0)
         for line, region in enumerate(best):
-            slots = (trace.region_of == region).nonzero()[:, 0].tolist()
-            words = [(trace.offered[at], bool(peaks[at] >= _MARKED_WEIGHT)) for at in slots]
+            own = (trace.region_of == region).nonzero()[:, 0].tolist()
+            words = [(trace.phrase_words[at], bool(peaks[at] >= _MARKED_WEIGHT)) for at in own]
             _phrase_line(ax, line, words)
     return figure
 
@@ -90,12 +94,12 @@ def word_attention(trace: Trace, number: int) -> Figure:
     """Eq. 6 for one sentence: its words down, and the most attended phrase words across."""
     words = [*trace.vocabulary.spell(trace.ids[number].tolist()), "<end>"]
     weights: Tensor = trace.by_word[number, : len(words)]
-    shown = torch.sort(weights.amax(0).argsort(descending=True)[:_SLOTS_SHOWN]).values.tolist()
+    shown = torch.sort(weights.amax(0).argsort(descending=True)[:_WORDS_SHOWN]).values.tolist()
     figure, ax = plt.subplots(figsize=(2.2 + 0.42 * len(shown), 1.7 + 0.24 * len(words)))
-    offered = [f"{trace.offered[at]} ({trace.region_of[at]})" for at in shown]
+    labels = [f"{trace.phrase_words[at]} ({trace.region_of[at]})" for at in shown]
     sns.heatmap(
         weights[:, shown], vmin=0, vmax=1, cmap="Blues", lw=0.5, ax=ax,
-        cbar_kws={"label": "weight"}, xticklabels=offered, yticklabels=words,
+        cbar_kws={"label": "weight"}, xticklabels=labels, yticklabels=words,
     )  # fmt: skip
     ax.tick_params(axis="y", rotation=0)
     ax.set(xlabel="phrase word (its region)", ylabel="word being chosen")
@@ -104,14 +108,13 @@ def word_attention(trace: Trace, number: int) -> Figure:
 
 @torch.no_grad()
 def attention_by_second(
-    writer: ParagraphWriter, videos: RegionSet, example: Example, first: str | None = None
+    model: ParagraphCaptioner, videos: RegionSet, example: Example, first: str | None = None
 ) -> pd.DataFrame:
     """Eq. 5's weights, summed over each second's regions: a row for each sentence."""
-    (sentences,) = writer.write(videos, [example], first)
-    regions = writer.reader(videos)(videos.keys([example]))
-    assert isinstance(regions, TimedRegions)
-    ids = pad_paragraphs([list(map(writer.vocabulary.encode, sentences))], len(sentences))
-    plans, _ = writer.model.hierarchy.plan(regions, ids)
+    (sentences,) = model.write(videos, [example], first)
+    regions = model.inputs(videos, [example])
+    ids = pad_paragraphs([list(map(model.vocabulary.encode, sentences))], len(sentences))
+    plans, _ = model.generator.plan(regions, ids)
     weights = regions.by_second(plans.attention.mT).sum(2)[0].T
     seconds = spread_evenly(count_seconds(example), weights.size(1))
     return pd.DataFrame(weights.numpy(), sentences, seconds)

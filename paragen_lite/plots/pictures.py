@@ -17,11 +17,10 @@ from paragen_lite.data.clips import Clip, read_events
 from paragen_lite.data.records import Example
 from paragen_lite.data.scene_text import read_facts
 from paragen_lite.data.scenes import Scene
+from paragen_lite.extensions.video.motion import MIDDLE, count_seconds, spread_evenly
 from paragen_lite.plots.theme import FAINT, INK, TEXT_COLOURS
-from paragen_lite.rtt_gan.timed_inputs import spread_evenly
 from paragen_lite.text import split_words
 from paragen_lite.topics import Topics
-from paragen_lite.video.frames import MIDDLE, count_seconds
 
 Line = str | Sequence[tuple[str, str]]  # plain text, or runs of (text, colour)
 _FONT = FontProperties(family="DejaVu Sans", size=9.5)

@@ -1,27 +1,38 @@
-"""Filling a region store: resumable, in flat memory, and past unreadable photos."""
+"""A data set together with its regions. Extraction is resumable, and passes unreadable photos."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import replace
+from functools import cached_property
+from itertools import islice, zip_longest
+from pathlib import Path
 from typing import Protocol, TypeVar
 
 import torch
 from filelock import FileLock
+from jaxtyping import Float
 from PIL import Image
+from safetensors.torch import load_file, save_file
+from torch import Tensor
 from tqdm import tqdm
 
-from paragen_lite.cache import digest
-from paragen_lite.data.records import Example, Skipped
+from paragen_lite.cache import cached, digest
+from paragen_lite.data.records import Dataset, Example, Skipped
 from paragen_lite.errors import UserError
-from paragen_lite.regions.given import GivenRegions
+from paragen_lite.regions.photos import GivenRegions
+from paragen_lite.regions.phrases import LEAST_PICTURES, PhraseBank, mine_phrases
+from paragen_lite.regions.scenes import SceneExtractor
 from paragen_lite.regions.store import Regions, RegionStore
 
 SHARD_PICTURES = 64  # the most that a kill can lose
 BATCH_PICTURES = 4
 MAX_THREADS = 8  # each holds a batch's activations
 Item = TypeVar("Item")
+
+log = logging.getLogger(__name__)
 
 
 class Extractor(Protocol):
@@ -33,6 +44,12 @@ class Extractor(Protocol):
     def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]: ...
 
     def embed_phrases(self, phrases: Sequence[str]) -> torch.Tensor: ...
+
+
+def carried_weights(extractor: Extractor) -> dict[str, Tensor]:
+    """What a checkpoint carries of it: the scenes' encoder, which no two machines train alike."""
+    own = extractor.weights if isinstance(extractor, SceneExtractor) else {}
+    return {f"extractor.{name}": values for name, values in own.items()}
 
 
 def fill_store(
@@ -121,3 +138,70 @@ def _shrunk(picture: Image.Image, side: int) -> Image.Image:
 
 def _chunks(items: Iterator[Item], size: int) -> Iterator[list[Item]]:
     return iter(lambda: list(islice(items, size)), [])
+
+
+class RegionSet:
+    """What every captioner reads in place of pixels."""
+
+    def __init__(self, dataset: Dataset, extractor: Extractor) -> None:
+        """Extracts whatever is not in the store yet. `self.dataset` lacks the unreadable photos."""
+        self.extractor = extractor
+        self.store = RegionStore(extractor.settings)
+        self._keys, unreadable = fill_store(self.store, extractor, dataset.examples)
+        self.dataset = dataset
+        self.skip(unreadable)
+        first_with: dict[str, Example] = {}
+        for example in self.dataset.examples:
+            twin = first_with.setdefault(self._keys[example.id], example)
+            if twin.split != example.split:
+                names = (twin.id, twin.split, example.id, example.split)
+                log.warning("%s (%s) and %s (%s) are the same photo.", *names)
+
+    def skip(self, faults: Sequence[Skipped]) -> None:
+        for fault in faults:
+            log.warning("Skipped %s: %s", fault.where, fault.why)
+            self._keys.pop(fault.where, None)
+        kept = tuple(example for example in self.dataset.examples if example.id in self._keys)
+        self.dataset = replace(
+            self.dataset, examples=kept, skipped=(*self.dataset.skipped, *faults)
+        )
+
+    @property
+    def networks(self) -> dict[str, Tensor]:
+        return carried_weights(self.extractor)
+
+    def keys(self, examples: Sequence[Example]) -> list[str]:
+        """Under which the store has these pictures."""
+        return [self._keys[example.id] for example in examples]
+
+    def __getitem__(self, example: Example) -> Regions:
+        return self.store[self._keys[example.id]]
+
+    def whole_pictures(self, examples: Sequence[Example]) -> Float[Tensor, "pictures width"]:
+        return self.store.gather(self.keys(examples), regions=1).features[:, 0].float()
+
+    def phrases(self, example: Example) -> list[str]:
+        regions = self[example]
+        nearest = self.bank.nearest(regions.features)
+        return [given or ours for ours, given in zip_longest(nearest, regions.phrases)]
+
+    @cached_property
+    def bank(self) -> PhraseBank:
+        return self.bank_with(())
+
+    def bank_with(self, corpus: Sequence[Example]) -> PhraseBank:
+        """Mined from the training texts, and from these paragraphs of other pictures."""
+        phrases = mine_phrases([*self.dataset.split("train"), *corpus])
+        if not phrases:
+            raise UserError(
+                f"No noun phrase is used of {LEAST_PICTURES} training pictures of "
+                f"{self.dataset.name}, so regions cannot be named. Add pictures."
+            )
+
+        def embed(folder: Path) -> None:
+            starts = tqdm(range(0, len(phrases), 16), "phrases", delay=1)
+            parts = [self.extractor.embed_phrases(phrases[at : at + 16]) for at in starts]
+            save_file({"embeddings": torch.cat(parts)}, folder / "bank.safetensors")
+
+        folder = cached("phrases", digest(phrases, self.extractor.settings), embed)
+        return PhraseBank(phrases, load_file(folder / "bank.safetensors")["embeddings"])

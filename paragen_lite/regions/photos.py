@@ -1,7 +1,8 @@
-"""Regions of a photo: boxes from DETR, features and phrase embeddings from SigLIP."""
+"""Regions of a photo: boxes from DETR or from a file, and features from SigLIP or a ResNet."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from threading import Lock
 from typing import Any
@@ -9,16 +10,21 @@ from typing import Any
 import torch
 from jaxtyping import Float
 from PIL import Image
-from torch import Tensor
-from torchvision.ops import box_convert
+from torch import Tensor, nn
+from torchvision.ops import box_convert, remove_small_boxes
 from torchvision.transforms.functional import normalize, to_tensor
 
+from paragen_lite.cache import digest
+from paragen_lite.data.records import Example
+from paragen_lite.data.region_files import RegionFile
 from paragen_lite.errors import UserError
 from paragen_lite.regions.boxes import NMS_OVERLAP, choose_boxes, grid_coverage
 from paragen_lite.regions.store import MAX_REGIONS, Regions
 
 DETECTOR = "facebook/detr-resnet-50"
 ENCODER = "google/siglip-base-patch16-224"
+RESNET = "timm/resnet50.a1_in1k"
+_OVERHANG = 1.25  # people drew some boxes a little over the edge
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
 _loading = Lock()
@@ -104,3 +110,81 @@ class PhotoExtractor:
 def _squares(pictures: Sequence[Image.Image], side: int) -> Float[Tensor, "batch 3 side side"]:
     resized = (picture.resize((side, side), Image.Resampling.BICUBIC) for picture in pictures)
     return torch.stack([to_tensor(picture) for picture in resized])
+
+
+class GivenRegions(PhotoExtractor):
+    """The boxes and phrases come from a file. Only the features are ours."""
+
+    def __init__(self, file: RegionFile) -> None:
+        self.file = file
+
+    @property
+    def settings(self) -> dict[str, object]:
+        """Not the file's digest, so that a model can go on to other photos, with their own file."""
+        return {"encoder": f"{ENCODER}, in the boxes of {self.file.kind}", "side": self.side}
+
+    def key(self, example: Example) -> str:
+        if self._name(example) not in self.file.regions:
+            raise UserError(f"{self.file.path} has no regions for it.")
+        given = self.file.regions[self._name(example)]
+        return digest(example.content_key(), repr((given, self.file.longest_side)))
+
+    def boxes_of(self, example: Example, size: tuple[int, int]) -> Regions:
+        """The whole picture, and then the file's regions, as yet without features."""
+        given = self.file.regions[self._name(example)][: MAX_REGIONS - 1]
+        scale = (self.file.longest_side or max(size)) / max(size)
+        boxes = torch.tensor([region.box for region in given]).view(-1, 4)
+        boxes = boxes / (scale * torch.tensor(size * 2))
+        if (boxes.amax(1) > _OVERHANG).sum() > len(boxes) / 4:
+            raise UserError(
+                f"Its boxes in {self.file.path} are of a larger photo. Use the original photos."
+            )
+        kept = remove_small_boxes(boxes.clamp(0, 1), min_size=0.01).tolist()
+        boxes = torch.cat([torch.tensor([[0.0, 0, 1, 1]]), boxes[kept].clamp(0, 1)])
+        scores = torch.tensor([1.0, *(given[at].score for at in kept)])
+        return Regions(boxes, scores, torch.empty(0), ("", *(given[at].phrase for at in kept)))
+
+    def with_features(
+        self, pictures: Sequence[Image.Image], given: Sequence[Regions]
+    ) -> list[Regions]:
+        features = self.pool(pictures, [regions.boxes for regions in given])
+        return [replace(r, features=own) for r, own in zip(given, features, strict=True)]
+
+    def _name(self, example: Example) -> str:
+        """By its file. Ids would not do: COCO's 139 is another photo than Visual Genome's."""
+        return getattr(example.source, "stem", example.id).lower()
+
+
+@cache
+def _resnet() -> nn.Module:
+    import timm
+
+    try:
+        return timm.create_model(f"hf-hub:{RESNET}", pretrained=True, num_classes=0).eval()
+    except OSError as error:
+        raise UserError(
+            f"{RESNET} could not be downloaded from huggingface.co. "
+            "Table 1's ResNet rows need it once: connect to the internet and try again."
+        ) from error
+
+
+class ResNetExtractor:
+    """One vector for the whole photo: the kind of feature that the TOMS paper used."""
+
+    side = 224
+
+    @property
+    def settings(self) -> dict[str, object]:
+        return {"encoder": RESNET, "side": self.side, "max_regions": 1, "precision": "float32"}
+
+    @torch.no_grad()
+    def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]:
+        with _loading:
+            network = _resnet()
+        pixels = torch.stack([to_tensor(picture) for picture in pictures])
+        features = network(normalize(pixels, IMAGENET_MEAN, IMAGENET_STD))
+        whole = torch.tensor([[0.0, 0.0, 1.0, 1.0]])
+        return [Regions(whole, torch.ones(1), feature[None]) for feature in features]
+
+    def embed_phrases(self, phrases: Sequence[str]) -> Tensor:
+        raise UserError(f"{RESNET} reads no text, so it cannot name regions.")

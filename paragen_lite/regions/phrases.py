@@ -5,16 +5,22 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import normalize, pad
+from torch.nn.utils.rnn import pad_sequence
 
 from paragen_lite.data.records import Example
-from paragen_lite.text import tag_words
+from paragen_lite.regions.store import RegionSource
+from paragen_lite.rtt_gan.generator import RegionBatch
+from paragen_lite.text import PAD, Vocabulary, tag_words
 
 LEAST_PICTURES = 5  # so that no picture can find its own caption
 MOST_PHRASES = 1000
 MOST_WORDS = 4
+_GIVEN_WORDS = 8  # of a phrase that came with its box
 _LETTERS = {"JJ": "a", "NN": "n", "NNS": "n", "NNP": "n", "VBG": "v"}
 _PHRASE = re.compile(r"(a*n+)v?")  # adjectives, nouns, and perhaps an -ing verb
 
@@ -48,3 +54,39 @@ class PhraseBank:
 
     def nearest(self, features: Float[Tensor, "regions width"]) -> list[str]:
         return [self.phrases[number] for number in self.likeness(features).argmax(1)]
+
+
+class RegionReader:
+    """Reads batches from a store. Only each region's phrase is held in memory, once it is known."""
+
+    def __init__(
+        self, store: RegionSource, bank: PhraseBank, vocabulary: Vocabulary, regions: int
+    ) -> None:
+        self.store, self.regions, self._vocabulary = store, regions, vocabulary
+        self._directions = normalize(bank.embeddings).T
+        spelled = [torch.tensor(vocabulary.encode(phrase)) for phrase in bank.phrases]
+        self._spellings = pad_sequence([*spelled, spelled[0][:0]], True, PAD)  # row -1 is no phrase
+        self._phrases: dict[str, np.ndarray] = {}
+
+    def __call__(self, keys: Sequence[str]) -> RegionBatch:
+        """The features are still in half precision, for the way to a device."""
+        boxes, features, counts = self.store.gather(keys, self.regions)
+        phrases = np.full(features.shape[:2], -1)
+        for row, (key, count) in enumerate(zip(keys, counts, strict=True)):
+            if key not in self._phrases:
+                nearest = (features[row, :count].float() @ self._directions).argmax(1)
+                self._phrases[key] = nearest.numpy().astype(np.int16)
+            phrases[row, :count] = self._phrases[key]
+        spelled = self._spellings[torch.from_numpy(phrases)]
+        return RegionBatch(features, boxes, self._with_given(spelled, keys))
+
+    def _with_given(self, spelled: Tensor, keys: Sequence[str]) -> Tensor:
+        """A phrase that came with its box takes the place of the bank's."""
+        if not self.store.phrases(keys[0]):
+            return spelled
+        words = pad(spelled, (0, max(_GIVEN_WORDS - spelled.size(2), 0)), value=PAD).numpy()
+        for row, key in zip(words, keys, strict=True):
+            for slots, phrase in zip(row, self.store.phrases(key), strict=False):
+                if own := self._vocabulary.encode(phrase)[: len(slots)]:
+                    slots[:] = own + [PAD] * (len(slots) - len(own))
+        return torch.from_numpy(words)

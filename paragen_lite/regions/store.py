@@ -61,6 +61,10 @@ class Gathered(NamedTuple):
 class RegionSource(Protocol):
     """What a generator reads: a store, or texts that stand in for pictures."""
 
+    @property
+    def digest(self) -> str:
+        """With a picture's key, it names that picture's regions."""
+
     def gather(self, keys: Sequence[str], regions: int) -> Gathered: ...
 
     def phrases(self, key: str) -> tuple[str, ...]: ...
@@ -78,6 +82,10 @@ class RegionStore:
         if json.loads(about.read_bytes())["format"] > FORMAT_VERSION:
             raise UserError(f"{self.folder} was written by a newer paragen-lite. Upgrade it.")
         self.refresh()
+
+    @property
+    def digest(self) -> str:
+        return self.folder.name
 
     def __getstate__(self) -> dict[str, object]:
         """A worker process maps the shards for itself."""

@@ -1,1 +1,1 @@
-"""RTT-GAN (Liang, Hu, Zhang, Gan and Xing, ICCV 2017), and the baselines of its Table 1."""
+"""RTT-GAN (Liang et al., ICCV 2017). `generator`, `critics` and `train` are the paper."""

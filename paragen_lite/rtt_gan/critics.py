@@ -1,4 +1,8 @@
-"""The two critics (RTT-GAN section 3.3). They read text alone, and never see the picture."""
+"""RTT-GAN's two discriminators (section 3.3), and their objective, Eq. 2.
+
+As in a Wasserstein GAN they give a score and not a probability, so we call them critics. They read
+text alone, and never see the picture.
+"""
 
 from dataclasses import dataclass
 
@@ -7,102 +11,94 @@ from jaxtyping import Bool, Float
 from torch import Tensor, nn
 
 from paragen_lite.rtt_gan.generator import Paragraphs
-from paragen_lite.rtt_gan.recurrence import unrolled
 from paragen_lite.text import PAD
 
-Steps = Float[Tensor, "rows steps embed"]
-Present = Bool[Tensor, "rows steps"]
-_PENALTY_POINTS = 32
-_ECHO_GAIN = 8.0  # the mean of eight unrelated unit vectors has a squared length of 1/8
+Sequences = Float[Tensor, "rows steps embed"]
+Mask = Bool[Tensor, "rows steps"]  # False for padding
+OneHot = Float[Tensor, "words vocabulary"]  # a row for each word and END of some paragraphs
 
 
 @dataclass(frozen=True)
-class CriticSettings:
+class CriticConfig:
+    """The defaults are the paper's (section 3.4)."""
+
     embed: int = 512
     hidden: int = 512
-    sentence: bool = True
-    topic: bool = True
-    echo: bool = False  # the topic-transition critic is told how much a sentence repeats
 
 
 class Critic(nn.Module):
-    """An LSTM that gives a score at every step, higher for what seems real.
+    """What the two share: an LSTM that gives a score at every step, higher for what seems real."""
 
-    The sentence critic steps through a sentence's words. The topic-transition critic steps
-    through a paragraph's sentences, each the mean of its words.
-    """
-
-    def __init__(self, words: int, settings: CriticSettings, by_sentence: bool) -> None:
+    def __init__(self, words: int, config: CriticConfig) -> None:
         super().__init__()
-        self.by_sentence, self.echo = by_sentence, by_sentence and settings.echo
-        self.embed = nn.Embedding(words, settings.embed)
-        self.lstm = nn.LSTM(settings.embed + self.echo, settings.hidden, batch_first=True)
-        self.score = nn.Linear(settings.hidden, 1, bias=False)  # a bias would cancel in Eq. 2
+        self.embed = nn.Embedding(words, config.embed)
+        self.lstm = nn.LSTMCell(config.embed, config.hidden)
+        self.score = nn.Linear(config.hidden, 1, bias=False)  # a bias would cancel in Eq. 2
 
-    def read(
-        self, paragraphs: Paragraphs, one_hot: Float[Tensor, "words vocabulary"] | None = None
-    ) -> tuple[Steps, Present]:
-        """`one_hot` spells the same words, and lets a gradient through. Both give one result."""
+    def embed_words(
+        self, paragraphs: Paragraphs, one_hot: OneHot | None
+    ) -> tuple[Float[Tensor, "batch sentences steps embed"], Bool[Tensor, "batch sentences steps"]]:
+        """`one_hot` spells the same words and gives the same vectors, but lets a gradient pass."""
         words = paragraphs[..., 1:]
-        present, sentences = words != PAD, words[..., 0] != PAD
-        vectors = self.embed(words[present]) if one_hot is None else one_hot @ self.embed.weight
-        steps = vectors.new_zeros(*words.shape, vectors.size(1)).index_put((present,), vectors)
-        if self.by_sentence:
-            return steps.sum(2) / present.sum(2, keepdim=True).clamp(min=1), sentences
-        return steps[sentences], present[sentences]
+        mask = words != PAD
+        found = self.embed(words[mask]) if one_hot is None else one_hot @ self.embed.weight
+        vectors = found.new_zeros(*words.shape, found.size(1))
+        vectors[mask] = found
+        return vectors, mask
 
-    def step_scores(self, steps: Steps) -> Float[Tensor, "rows steps"]:
+    def step_scores(self, sequences: Sequences) -> Float[Tensor, "rows steps"]:
+        state, outputs = None, []
+        for x in sequences.unbind(1):
+            state = self.lstm(x, state)
+            outputs.append(state[0])
+        return self.score(torch.stack(outputs, 1))[..., 0]
+
+    def mean_score(self, sequences: Sequences, mask: Mask) -> Float[Tensor, "rows"]:
         # Never in half precision, to which a clipped critic's gradient would be 0.
-        with torch.autocast(steps.device.type, enabled=False):
-            steps = steps.to(self.score.weight.dtype)
-            if self.echo:  # the largest dot product with an earlier sentence
-                echo = (steps @ steps.mT).tril(-1).amax(2, keepdim=True)
-                steps = torch.cat([steps, _ECHO_GAIN * echo], 2)
-            if steps.is_mps:  # Apple's own layers lack the penalty's second derivative
-                return unrolled(self.lstm, steps) @ self.score.weight[0]
-            return self.score(self.lstm(steps)[0])[..., 0]
+        with torch.autocast(sequences.device.type, enabled=False):
+            scores = self.step_scores(sequences.to(self.score.weight.dtype))
+        return (scores * mask).sum(1) / mask.sum(1)
 
-    def forward(self, steps: Steps, present: Present) -> Float[Tensor, "rows"]:
-        """D of Eq. 2: the mean score over a row's steps."""
-        return (self.step_scores(steps) * present).sum(1) / present.sum(1)
 
-    def by_paragraph(
-        self, scores: Float[Tensor, "*texts rows"], paragraphs: Paragraphs
-    ) -> Float[Tensor, "*texts batch"]:
-        """The mean over each paragraph's rows, so that each counts as in a batch of its own."""
-        if self.by_sentence:
-            return scores
+class SentenceCritic(Critic):
+    """D^s steps through a sentence's words: is this a plausible sentence?"""
+
+    def sequences(
+        self, paragraphs: Paragraphs, one_hot: OneHot | None = None
+    ) -> tuple[Sequences, Mask]:
+        """A row for each sentence, and a step for each word."""
+        vectors, mask = self.embed_words(paragraphs, one_hot)
+        present = mask[..., 0]
+        return vectors[present], mask[present]
+
+    def forward(
+        self, paragraphs: Paragraphs, one_hot: OneHot | None = None
+    ) -> Float[Tensor, "batch"]:
+        """Returns the mean score of each paragraph's sentences."""
+        by_sentence = self.mean_score(*self.sequences(paragraphs, one_hot))
         present = paragraphs[..., 0] != PAD
-        spread = scores.new_zeros(*scores.shape[:-1], *present.shape)
-        return spread.masked_scatter(present, scores).sum(-1) / present.sum(1)
+        scores = by_sentence.new_zeros(present.shape)
+        scores[present] = by_sentence
+        return scores.sum(1) / present.sum(1)
 
 
-def build_critics(words: int, settings: CriticSettings) -> nn.ModuleDict:
-    names = [name for name in ("sentence", "topic") if getattr(settings, name)]
-    return nn.ModuleDict({name: Critic(words, settings, name == "topic") for name in names})
+class TopicCritic(Critic):
+    """D^r steps through a paragraph's sentences: does each follow well from those before?"""
+
+    def sequences(
+        self, paragraphs: Paragraphs, one_hot: OneHot | None = None
+    ) -> tuple[Sequences, Mask]:
+        """A row for each paragraph, and a step for each sentence, the mean of its words."""
+        vectors, mask = self.embed_words(paragraphs, one_hot)
+        return vectors.sum(2) / mask.sum(2, keepdim=True).clamp(min=1), mask[..., 0]
+
+    def forward(
+        self, paragraphs: Paragraphs, one_hot: OneHot | None = None
+    ) -> Float[Tensor, "batch"]:
+        """Returns each paragraph's score."""
+        return self.mean_score(*self.sequences(paragraphs, one_hot))
 
 
-def gradient_penalty(
-    critic: Critic, real: tuple[Steps, Present], fake: tuple[Steps, Present]
-) -> Float[Tensor, ""]:
-    """How far the critic's slope exceeds 1, at random points between real and generated text."""
-    device, points = real[0].device, (_PENALTY_POINTS,)
-    ours, theirs = (torch.randint(len(text[0]), points, device=device) for text in (real, fake))
-    share = torch.rand(*points, 1, 1, device=device)
-    between = torch.lerp(fake[0][theirs], real[0][ours], share).detach().requires_grad_()
-    # cuDNN's LSTM has no second derivative, and half precision would lose a small one.
-    with torch.backends.cudnn.flags(enabled=False), torch.autocast(device.type, enabled=False):
-        scores = critic(between, real[1][ours] | fake[1][theirs])
-        (slope,) = torch.autograd.grad(scores.sum(), between, create_graph=True)
-    return (slope.flatten(1).norm(dim=1) - 1).relu().square().mean()
-
-
-@torch.no_grad()
-def constrain(critic: Critic, clip: float | None) -> None:
-    """The paper's box for every weight. Without it, only the embeddings are held, at length 1."""
-    if clip is None:
-        # The penalty limits the slope per unit of embedding, so longer ones would get round it.
-        critic.embed.weight.copy_(nn.functional.normalize(critic.embed.weight))
-        return
-    for weight in critic.parameters():
-        weight.clamp_(-clip, clip)
+def wasserstein_gap(critic: nn.Module, real: Paragraphs, fake: Paragraphs) -> Float[Tensor, ""]:
+    """One line of Eq. 2: E[D(real)] - E[D(fake)]. The critic widens it, and G narrows it."""
+    return critic(real).mean() - critic(fake).mean()

@@ -1,110 +1,298 @@
-"""The paragraph generator (RTT-GAN section 3.2), and its reconstruction loss (Eq. 3)."""
+"""RTT-GAN's paragraph generator (section 3.2, Fig. 3): Eq. 1, 3, 5 and 6.
 
-from typing import Any
+For each sentence, the planner reads the sentence before, attends to the regions, and gives a topic
+vector. The word RNN turns that into words, and attends to the regions' phrases as it goes.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import torch
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from paragen_lite.rtt_gan.encoder import BridgedEncoder, RegionEncoder
-from paragen_lite.rtt_gan.inputs import PhrasedRegions
-from paragen_lite.rtt_gan.planner import Memory, Plan, Planner, PooledPlanner, ReadingPlanner, Turn
-from paragen_lite.rtt_gan.settings import GeneratorSettings
-from paragen_lite.rtt_gan.timed_encoder import TimedEncoder
-from paragen_lite.rtt_gan.word_rnn import Offer, WordRnn
-from paragen_lite.text import PAD, UNKNOWN
+from paragen_lite.batches import MAX_SENTENCES, stack_sentences
+from paragen_lite.decoding import State, Step, select_rows
+from paragen_lite.text import PAD, START, UNKNOWN
 
+# Each sentence is START, its words, END and padding. A sentence that is not there is all padding.
 Paragraphs = Int[Tensor, "batch sentences steps"]
-_NATS_A_WORD = 3.0  # how much likelier each shared word makes it that a sentence is about a region
+
+
+@dataclass(frozen=True)
+class GeneratorConfig:
+    """The layers' widths. The defaults are the paper's (section 3.4), which has no dropout."""
+
+    region: int = 4096
+    embed: int = 512
+    paragraph: int = 512
+    sentence: int = 1024
+    word: int = 512
+    region_dropout: float = 0.0
+    word_dropout: float = 0.0
+
+
+class RegionBatch(NamedTuple):
+    """What the generator is told of each picture."""
+
+    features: Float[Tensor, "batch regions features"]
+    boxes: Float[Tensor, "batch regions 4"]  # left, top, right, bottom, from 0 to 1
+    phrases: Int[Tensor, "batch regions words"]  # all PAD where a picture has no more regions
+
+    @property
+    def mask(self) -> Bool[Tensor, "batch regions"]:
+        return self.phrases[..., 0] != PAD
+
+    def select(self, pictures: slice | Tensor) -> "RegionBatch":
+        return RegionBatch(*(part[pictures] for part in self))
+
+
+class Plan(NamedTuple):
+    """What one sentence is to be about."""
+
+    topic: Float[Tensor, "*batch sentence"]  # h^S_t
+    stop: Float[Tensor, "*batch"]  # the logit of STOP: this sentence is the last
+    attention: Float[Tensor, "*batch regions"]  # the a_j of Eq. 5
+
+
+class PhraseWords(NamedTuple):
+    """The words of all of a picture's phrases in one row, which Eq. 6 attends over."""
+
+    vectors: Float[Tensor, "batch words embed"]
+    ids: Int[Tensor, "batch words"]
+    region: Int[Tensor, "batch words"]  # the j of each word
+
+
+class RegionEncoder(nn.Module):
+    """Gives the v_j. The paper has DenseCap's features; we project ours, and add the box."""
+
+    def __init__(self, features: int, config: GeneratorConfig) -> None:
+        super().__init__()
+        dropout = nn.Dropout(config.region_dropout)
+        self.what = nn.Sequential(dropout, nn.Linear(features, config.region))
+        self.where = nn.Linear(20, config.region)
+        self.norm = nn.LayerNorm(config.region)
+
+    def forward(self, regions: RegionBatch) -> Float[Tensor, "batch regions region"]:
+        v = self.what(regions.features) + self.where(box_features(regions.boxes))
+        return self.norm(v.relu())
+
+
+def box_features(boxes: Float[Tensor, "*regions 4"]) -> Float[Tensor, "*regions 20"]:
+    """A box's centre, its size, and sinusoids of its centre, each scaled to vary by about 1."""
+    top_left, bottom_right = boxes.chunk(2, -1)
+    centre, size = (top_left + bottom_right) / 2, (bottom_right - top_left).clamp(min=0.01)
+    angles = (centre[..., None] * (torch.arange(1, 5, device=boxes.device) * math.pi)).flatten(-2)
+    parts = [4 * centre - 2, 2 * size.log() + 2, 1.4 * angles.sin(), 1.4 * angles.cos()]
+    return torch.cat(parts, -1)
+
+
+class Attention(nn.Module):
+    """The attention of Eq. 5 and 6: a mean of the values v, by the softmax of α(v ⊙ β(query)).
+
+    On v and β(query) joined end to end, a linear α would let the query cancel in the softmax.
+    """
+
+    def __init__(self, width: int, query: int) -> None:
+        super().__init__()
+        self.beta = nn.Linear(query, width)
+        self.alpha = nn.Parameter(torch.full((width,), width**-0.5))  # a bias would cancel
+
+    def forward(
+        self,
+        values: Float[Tensor, "batch items width"],
+        query: Float[Tensor, "batch query"],
+        log_prior: Float[Tensor, "batch items"],  # is added to the scores: -inf hides an item
+    ) -> tuple[Float[Tensor, "batch width"], Float[Tensor, "batch items"]]:
+        scores = torch.einsum("biw,bw->bi", values, self.alpha * self.beta(query))
+        weights = (scores + log_prior).softmax(1)
+        return torch.einsum("bi,biw->bw", weights, values), weights
+
+
+class Planner(nn.Module):
+    """The paragraph RNN, visual attention and the sentence RNN: one step for each sentence."""
+
+    def __init__(self, config: GeneratorConfig) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(config.embed)
+        self.paragraph_rnn = nn.LSTMCell(config.embed, config.paragraph)
+        self.attention = Attention(config.region, query=config.paragraph + config.sentence)
+        self.sentence_rnn = nn.LSTMCell(config.region, config.sentence)
+        self.stop = nn.Linear(config.sentence, 1)
+
+    def start(self, v: Float[Tensor, "batch regions region"], regions: RegionBatch) -> State:
+        paragraph = v.new_zeros(len(v), self.paragraph_rnn.hidden_size)
+        sentence = v.new_zeros(len(v), self.sentence_rnn.hidden_size)
+        return paragraph, paragraph, sentence, sentence, v, regions.mask
+
+    def step(self, previous: Float[Tensor, "batch embed"], state: State) -> tuple[Plan, State]:
+        """Plans one sentence. `previous` is the embedding of the sentence before it."""
+        h_p, c_p, h_s, c_s, v, mask = state
+        h_p, c_p = self.paragraph_rnn(self.norm(previous), (h_p, c_p))
+        f_v, a = self.attention(v, torch.cat([h_p, h_s], 1), log_prior=mask.log())  # Eq. 5
+        h_s, c_s = self.sentence_rnn(f_v, (h_s, c_s))
+        return Plan(h_s, self.stop(h_s)[:, 0], a), (h_p, c_p, h_s, c_s, v, mask)
+
+
+class WordRnn(nn.Module):
+    """Writes one sentence from one plan, with language attention: one step for each word."""
+
+    def __init__(self, words: int, config: GeneratorConfig) -> None:
+        super().__init__()
+        self.embed = nn.Embedding(words, config.embed)
+        nn.init.normal_(self.embed.weight, std=0.3)
+        project = nn.Linear(config.sentence, config.embed)
+        self.topic = nn.Sequential(project, nn.LayerNorm(config.embed))
+        self.attention = Attention(config.embed, query=config.embed + config.word)
+        self.lstm = nn.LSTMCell(3 * config.embed, config.word)
+        self.dropout = nn.Dropout(config.word_dropout)
+        self.output = nn.Linear(config.word, config.embed)
+        self.bias = nn.Parameter(torch.zeros(words))
+
+    def phrase_words(self, phrases: Int[Tensor, "batch regions words"]) -> PhraseWords:
+        """Puts each picture's phrases end to end, with all padding last."""
+        ids = phrases.flatten(1)
+        longest = int((ids != PAD).sum(1).max())
+        order = (ids == PAD).argsort(dim=1, stable=True)[:, :longest]
+        ids = ids.gather(1, order)
+        return PhraseWords(self.embed(ids), ids, region=order // phrases.size(2))
+
+    def start(self, plan: Plan, phrases: PhraseWords) -> State:
+        # Eq. 6 multiplies by a_j after its softmax. With log a_j before it, the weights sum to 1.
+        log_a = (plan.attention.gather(1, phrases.region) + 1e-9).log()
+        log_a = log_a.masked_fill(phrases.ids == PAD, -torch.inf)
+        zeros = self.bias.new_zeros(len(plan.topic), self.lstm.hidden_size)
+        return zeros, zeros, self.topic(plan.topic), phrases.vectors, log_a
+
+    def step(
+        self, words: Int[Tensor, "rows"], state: State
+    ) -> tuple[Float[Tensor, "rows vocabulary"], State]:
+        """One factor of Eq. 1: returns the logits of the word after `words`, and the new state."""
+        h_w, c_w, topic, phrase_vectors, log_a = state
+        f_l, _ = self.attention(phrase_vectors, torch.cat([topic, h_w], 1), log_a)  # Eq. 6
+        # The paper's LSTM reads f_l alone, and so would never know which word it has just written.
+        inputs = torch.cat([self.dropout(self.embed(words)), topic, f_l], 1)
+        h_w, c_w = self.lstm(inputs, (h_w, c_w))
+        return self.logits(h_w, f_l), (h_w, c_w, topic, phrase_vectors, log_a)
+
+    def logits(self, h_w: Float[Tensor, "rows word"], f_l: Float[Tensor, "rows embed"]) -> Tensor:
+        """The output layer, tied to the embeddings. The paper's reads h_w alone, and not f_l."""
+        return F.linear(self.output(self.dropout(h_w)), self.embed.weight, self.bias)
+
+    def decoder(self, plan: Plan, phrases: PhraseWords) -> tuple[Step, State]:
+        return self.step, self.start(plan, phrases)
+
+    def forward(
+        self, plans: Plan, phrases: PhraseWords, paragraphs: Paragraphs
+    ) -> Float[Tensor, "words vocabulary"]:
+        """Teacher forcing, with a row for each sentence. Returns the logits of all real words."""
+        picture, number = (paragraphs[..., 0] != PAD).nonzero().T
+        plan = Plan(*(part[picture, number] for part in plans))
+        state = self.start(plan, PhraseWords(*select_rows(phrases, picture)))
+        sentences, all_logits = paragraphs[picture, number], []
+        for words in sentences[:, :-1].unbind(1):
+            logits, state = self.step(words, state)
+            all_logits.append(logits)
+        return torch.stack(all_logits, 1)[sentences[:, 1:] != PAD]
+
+
+def predicts_stop(plan: Plan, so_far: Paragraphs) -> Bool[Tensor, "batch"]:
+    return plan.stop > 0
 
 
 class Generator(nn.Module):
-    encoder: Any  # a RegionEncoder; for videos a TimedEncoder, and for texts a BridgedEncoder
-    free: Bool[Tensor, "vocabulary"]  # the words that any sentence may have twice
+    """G of Eq. 1. It is made of a RegionEncoder, a Planner and a WordRnn."""
 
-    def __init__(self, features: int, words: int, settings: GeneratorSettings) -> None:
+    def __init__(self, encoder: nn.Module, planner: Any, word_rnn: WordRnn) -> None:
         super().__init__()
-        s = self.settings = settings
-        self.encoder = _encoder(features, s)
-        self.planner = _planner(s)
-        self.word_rnn = WordRnn(words, s)
-        self.register_buffer("free", torch.ones(words, dtype=torch.bool), persistent=False)
+        self.encoder, self.planner, self.word_rnn = encoder, planner, word_rnn
 
-    def summarise(self, sentences: Int[Tensor, "*batch steps"]) -> Float[Tensor, "*batch embed"]:
+    def encode(self, regions: RegionBatch) -> tuple[Tensor, PhraseWords]:
+        """Returns what the two attentions look at: the v_j, and the phrases' words."""
+        return self.encoder(regions), self.word_rnn.phrase_words(regions.phrases)
+
+    def embed_sentences(self, ids: Int[Tensor, "*batch steps"]) -> Float[Tensor, "*batch embed"]:
         """The mean embedding of a sentence's known words, or zeros if it has none."""
-        words = (sentences > UNKNOWN)[..., None]
-        return (self.word_rnn.embed(sentences) * words).sum(-2) / words.sum(-2).clamp(min=1)
+        known = (ids > UNKNOWN)[..., None]
+        return (self.word_rnn.embed(ids) * known).sum(-2) / known.sum(-2).clamp(min=1)
 
-    def look(self, regions: PhrasedRegions) -> tuple[Float[Tensor, "batch regions region"], Turn]:
-        """The v_j, and the planner that has them before it."""
-        encoded = self.encoder(regions)
-        motion = [self.encoder.pooled_motion(regions)] if _pools_motion(self.settings) else []
-        return encoded, self.planner(encoded, regions.mask, *motion)
-
-    def plan(self, regions: PhrasedRegions, paragraphs: Paragraphs) -> tuple[Plan, Offer]:
-        """The plan for each sentence, given the sentences before it, and the phrases' words."""
-        (encoded, turn), memory, plans = self.look(regions), Memory(), []
-        before = F.pad(self.summarise(paragraphs[:, :-1]), (0, 0, 1, 0))
-        for said in before.unbind(1):
-            plan, memory = turn(said, memory)
+    def plan(self, regions: RegionBatch, paragraphs: Paragraphs) -> tuple[Plan, PhraseWords]:
+        """Plans every sentence of known paragraphs, each from the sentences before it."""
+        v, phrases = self.encode(regions)
+        state, plans = self.planner.start(v, regions), []
+        previous = F.pad(self.embed_sentences(paragraphs[:, :-1]), (0, 0, 1, 0))  # zeros first
+        for embedding in previous.unbind(1):
+            plan, state = self.planner.step(embedding, state)
             plans.append(plan)
-        stacked = Plan(*(torch.stack(parts, 1) for parts in zip(*plans, strict=True)))
-        return stacked, self.word_rnn.offer(regions.phrases, encoded)
+        return Plan(*(torch.stack(parts, 1) for parts in zip(*plans, strict=True))), phrases
 
     def forward(
-        self, regions: PhrasedRegions, paragraphs: Paragraphs
+        self, regions: RegionBatch, paragraphs: Paragraphs
     ) -> tuple[Float[Tensor, "words vocabulary"], Plan]:
-        """All sentences of the batch go through the word RNN together."""
-        plans, offer = self.plan(regions, paragraphs)
-        return self.word_rnn(plans, offer, paragraphs), plans
+        """Eq. 1 by teacher forcing: the logits of each word and END in turn, and the plans."""
+        plans, phrases = self.plan(regions, paragraphs)
+        return self.word_rnn(plans, phrases, paragraphs), plans
 
     def losses(
-        self, regions: PhrasedRegions, paragraphs: Paragraphs, whole: Bool[Tensor, "batch"]
+        self, regions: RegionBatch, paragraphs: Paragraphs, complete: Bool[Tensor, "batch"]
     ) -> dict[str, Tensor]:
-        """Eq. 3, and the STOP loss. A text that is not a `whole` paragraph teaches no STOP."""
         logits, plans = self(regions, paragraphs)
-        targets, present = paragraphs[..., 1:], paragraphs[..., 0] != PAD
-        last = F.one_hot(present.sum(1) - 1, present.size(1)).float()
-        stops = F.binary_cross_entropy_with_logits(plans.stop, last, reduction="none")
-        sums = {
-            "reconstruction": F.cross_entropy(logits, targets[targets != PAD], reduction="sum"),
-            "stop": stops[present & whole[:, None]].sum(),
+        return {
+            "reconstruction": reconstruction_loss(logits, paragraphs),
+            "stop": stop_loss(plans.stop, paragraphs, complete),
         }
-        if self.settings.guidance and self.settings.visual_attention:
-            astray = guidance_loss(plans.attention, regions.phrases, paragraphs)
-            sums["guidance"] = self.settings.guidance * astray[present].sum()
-        return {name: total / len(paragraphs) for name, total in sums.items()}
+
+    @torch.no_grad()
+    def write(
+        self,
+        regions: RegionBatch,
+        search: Callable[[Step, State, Int[Tensor, "rows words"]], Int[Tensor, "rows steps"]],
+        is_last: Callable[[Plan, Paragraphs], Bool[Tensor, "batch"]] = predicts_stop,
+        max_sentences: int = MAX_SENTENCES,
+        first: Int[Tensor, "batch steps"] | None = None,
+    ) -> Paragraphs:
+        """Section 4.1: plans a sentence, writes it, reads it, and goes on until `is_last`.
+
+        `search` finds a sentence's words from a decoder and the paragraph so far, as by beam
+        search. `first` takes the place of the first sentence, to personalise the paragraph.
+        """
+        v, phrases = self.encode(regions)
+        state = self.planner.start(v, regions)
+        sentences = [regions.phrases.new_full((len(v), 1), PAD)]  # nothing has been said
+        going = regions.mask[:, 0]  # the pictures whose paragraphs have not ended: all
+        for number in range(max_sentences):
+            plan, state = self.planner.step(self.embed_sentences(sentences[-1]), state)
+            if number == 0 and first is not None:
+                sentences.append(first)
+                continue
+            step, word_state = self.word_rnn.decoder(plan, phrases)
+            word_state = tuple(part[going] for part in word_state)
+            words = search(step, word_state, torch.cat(sentences, 1)[going])
+            sentence = words.new_full((len(v), 1 + words.size(1)), PAD)
+            sentence[going] = F.pad(words, (1, 0), value=START)
+            sentences.append(sentence)
+            going = going & ~is_last(plan, stack_sentences(sentences[1:]))
+            if not going.any():
+                break
+        return stack_sentences(sentences[1:])
 
 
-def _pools_motion(s: GeneratorSettings) -> bool:
-    return bool(s.video and s.video.pools_motion)
+def reconstruction_loss(
+    logits: Float[Tensor, "words vocabulary"], paragraphs: Paragraphs
+) -> Float[Tensor, ""]:
+    """Eq. 3: -log P of every word of a paragraph, summed, and averaged over the batch."""
+    targets = paragraphs[..., 1:]
+    return F.cross_entropy(logits, targets[targets != PAD], reduction="sum") / len(paragraphs)
 
 
-def _encoder(features: int, s: GeneratorSettings) -> nn.Module:
-    if s.video:
-        return TimedEncoder(features, s.region, s.region_dropout, s.video)
-    if s.bridge:
-        return BridgedEncoder(s.bridge.width, s.region, s.region_dropout)
-    return RegionEncoder(features, s.region, s.region_dropout)
-
-
-def _planner(s: GeneratorSettings) -> nn.Module:
-    if s.video and s.video.h_rnn:
-        return ReadingPlanner(s.embed, s.region, s.sentence)
-    if not s.visual_attention:
-        return PooledPlanner(s.region, s.sentence)
-    motion = s.region * _pools_motion(s)
-    return Planner(s.embed, s.region, s.paragraph, s.sentence, s.shortcuts, motion)
-
-
-def guidance_loss(
-    attention: Float[Tensor, "batch sentences regions"],
-    phrases: Int[Tensor, "batch regions words"],
-    paragraphs: Paragraphs,
-) -> Float[Tensor, "batch sentences"]:
-    """0 if attention is all on the regions whose phrases share most words with the sentence."""
-    used = (phrases[:, None, :, :, None] == paragraphs[:, :, None, None]).any(4)
-    shared = (used & (phrases[:, None] > UNKNOWN)).sum(3)
-    fit = (_NATS_A_WORD * (shared - shared.amax(2, keepdim=True))).exp()
-    return -(attention * fit).sum(2).log()
+def stop_loss(
+    stop: Float[Tensor, "batch sentences"], paragraphs: Paragraphs, complete: Bool[Tensor, "batch"]
+) -> Float[Tensor, ""]:
+    """STOP is right at the last sentence only. A caption is not `complete`, and teaches none."""
+    present = paragraphs[..., 0] != PAD
+    is_last = F.one_hot(present.sum(1) - 1, present.size(1)).float()
+    losses = F.binary_cross_entropy_with_logits(stop, is_last, reduction="none")
+    return losses[present & complete[:, None]].sum() / len(paragraphs)

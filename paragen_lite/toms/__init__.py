@@ -1,1 +1,1 @@
-"""TOMS (Mao, Zhou, Wang, Li; IJCAI 2018) and the baselines of its tables."""
+"""TOMS (Mao, Zhou, Wang, Li; IJCAI 2018). `model` and `train` are the paper."""

@@ -1,1 +1,1 @@
-"""The one training loop: its hardware, its steps, and what it saves."""
+"""One loop for every model: devices, processes, resuming and checkpoints."""

@@ -1,23 +1,33 @@
-"""The device and the precision: chosen by what the machine has, unless the user names them."""
+"""The machine: its device and precision, its random numbers, and its memory."""
 
+import ctypes
 import os
+import platform
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 import torch
+from torch import Tensor
 
 from paragen_lite.errors import UserError
-from paragen_lite.training.team import Team, join_team, launched_processes
+from paragen_lite.training.processes import Processes, launched_processes
 
 DEVICE_VARIABLE, PRECISION_VARIABLE = "PARAGEN_LITE_DEVICE", "PARAGEN_LITE_PRECISION"
 PRECISIONS = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # mallopt(3)
+_KEEPING = {_MMAP_MAX: 0, _TRIM_THRESHOLD: -1}
+# Where glibc's self-adjusting thresholds end up in a program with large tensors.
+_USUAL = {_MMAP_MAX: 65536, _MMAP_THRESHOLD: 32 * 2**20, _TRIM_THRESHOLD: 64 * 2**20}
+_OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed")
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device = torch.device("cpu")
     precision: str = "float32"  # of the matrix products; weights and losses are always float32
-    team: Team = Team()
+    processes: Processes = Processes()
 
     def autocast(self) -> torch.autocast:
         if self.precision == "float32":
@@ -25,7 +35,7 @@ class Hardware:
         return torch.autocast(self.device.type, PRECISIONS[self.precision])
 
     def describe(self) -> dict[str, object]:
-        processes = self.team.size
+        processes = self.processes.world_size
         return {"device": self.device.type, "precision": self.precision, "processes": processes}
 
 
@@ -34,33 +44,33 @@ def choose_hardware(
     precision: str | None = None,
     *,
     wide: bool = True,
-    together: bool = False,
+    distributed: bool = False,
 ) -> Hardware:
-    """None stands for the environment's wish, or else "auto".
+    """None stands for the environment's choice, or else "auto".
 
-    On a processor only `wide` layers are worth casting. `together` joins torchrun's processes.
+    On a processor only `wide` layers are worth casting. `distributed` joins torchrun's processes.
     """
-    together &= launched_processes() > 1
-    chosen = _device(_wish(device, DEVICE_VARIABLE), together)
-    named = _precision(_wish(precision, PRECISION_VARIABLE), chosen, wide)
-    if not together:
+    distributed &= launched_processes() > 1
+    chosen = _device(_choice(device, DEVICE_VARIABLE), distributed)
+    named = _precision(_choice(precision, PRECISION_VARIABLE), chosen, wide)
+    if not distributed:
         return Hardware(chosen, named)
-    team = join_team(cpu=chosen.type == "cpu")
-    return Hardware(team.accelerator.device if chosen.type == "cuda" else chosen, named, team)
+    processes = Processes.join(cpu=chosen.type == "cpu")
+    return Hardware(processes.state.device if chosen.type == "cuda" else chosen, named, processes)
 
 
-def _wish(given: str | None, variable: str) -> str:
+def _choice(given: str | None, variable: str) -> str:
     return (given or os.environ.get(variable) or "auto").strip().lower()
 
 
-def _device(name: str, together: bool) -> torch.device:
+def _device(name: str, distributed: bool) -> torch.device:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
         raise UserError(f"There is no device '{name}'. Choose from auto, cpu, cuda, cuda:N, mps.")
     if name == "auto":
-        apple = torch.backends.mps.is_available() and not together
+        apple = torch.backends.mps.is_available() and not distributed
         name = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"
     device = torch.device(name)
-    if together and name not in ("cpu", "cuda"):
+    if distributed and name not in ("cpu", "cuda"):
         raise UserError(f"torchrun's processes cannot share {name}. Use --device cuda or cpu.")
     if device.type == "mps" and not torch.backends.mps.is_available():
         raise UserError("MPS needs a Mac with Apple silicon, and this is none. Use --device cpu.")
@@ -74,7 +84,7 @@ def _device(name: str, together: bool) -> torch.device:
     count = torch.cuda.device_count()
     if (device.index or 0) >= count:
         raise UserError(f"There is no {name}. This machine has cuda:0 to cuda:{count - 1}.")
-    if together and (local := int(os.environ.get("LOCAL_WORLD_SIZE", 1))) > count:
+    if distributed and (local := int(os.environ.get("LOCAL_WORLD_SIZE", 1))) > count:
         raise UserError(
             f"torchrun started {local} processes for {count} GPU(s). Use --nproc-per-node {count}."
         )
@@ -88,11 +98,15 @@ def _precision(name: str, device: torch.device, wide: bool) -> str:
         )
     if name == "auto":
         if device.type == "cuda":
-            return next((half for half in ("bfloat16", "float16") if has(device, half)), "float32")
+            return next(
+                (half for half in ("bfloat16", "float16") if supports(device, half)), "float32"
+            )
         return (
-            "bfloat16" if wide and device.type == "cpu" and has(device, "bfloat16") else "float32"
+            "bfloat16"
+            if wide and device.type == "cpu" and supports(device, "bfloat16")
+            else "float32"
         )
-    if not has(device, name):
+    if not supports(device, name):
         raise UserError(
             f"This {device.type} has no hardware for {name}, and would be far slower with it. "
             "Use --precision auto or float32."
@@ -100,7 +114,7 @@ def _precision(name: str, device: torch.device, wide: bool) -> str:
     return name
 
 
-def has(device: torch.device, precision: str) -> bool:
+def supports(device: torch.device, precision: str) -> bool:
     """In hardware. PyTorch would also emulate it, on a processor some hundred times slower."""
     if precision == "float32" or device.type == "mps":
         return True
@@ -108,3 +122,61 @@ def has(device: torch.device, precision: str) -> bool:
         return torch.cuda.get_device_capability(device)[0] >= (8 if precision == "bfloat16" else 7)
     able = torch.cpu.get_capabilities()
     return precision == "bfloat16" and bool(able.get("avx512_bf16") or able.get("amx_bf16"))
+
+
+@contextmanager
+def seeded(seed: int, threads: int | None, device: torch.device) -> Iterator[None]:
+    """Makes a run repeatable. Afterwards, the caller's random state and threads are restored."""
+    with ExitStack() as afterwards:
+        afterwards.callback(set_random_state, random_state(device), device)
+        afterwards.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.manual_seed(seed)
+        torch.set_num_threads(threads or torch.get_num_threads())
+        if device.type == "cuda":
+            afterwards.enter_context(torch.cuda.device(device))
+            if not torch.are_deterministic_algorithms_enabled():
+                os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+                afterwards.callback(torch.use_deterministic_algorithms, False)
+                torch.use_deterministic_algorithms(True, warn_only=True)
+        yield
+
+
+def random_state(device: torch.device) -> dict[str, Tensor]:
+    state = {"cpu": torch.get_rng_state()}
+    if device.type != "cpu":
+        state[device.type] = torch.get_device_module(device).get_rng_state(device)
+    return state
+
+
+def set_random_state(state: Mapping[str, Tensor], device: torch.device) -> None:
+    torch.set_rng_state(state["cpu"])
+    if device.type != "cpu" and device.type in state:
+        torch.get_device_module(device).set_rng_state(state[device.type], device)
+
+
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
+    """glibc returns each large tensor to the system, which must wipe it for the next step."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    for option in _KEEPING.items():
+        libc.mallopt(*option)
+    try:
+        yield
+    finally:
+        for option in _USUAL.items():
+            libc.mallopt(*option)
+        libc.malloc_trim(0)
+
+
+@contextmanager
+def explaining_out_of_memory(job: str, cure: str) -> Iterator[None]:
+    """Only CUDA has an error class for this; the other devices say it in words."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or any(s in str(error).lower() for s in _OUT_OF_MEMORY):
+            raise UserError(f"{job} ran out of memory. {cure}") from None
+        raise

@@ -1,169 +1,220 @@
-"""The one training loop. A model brings its batches, its losses and its way of being validated."""
+"""The one training loop. A task brings its model, its batches, its losses and its validation."""
 
 import logging
+import math
+import sys
 import time
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
-from typing import Any, Generic
+from typing import Any
 
 import torch
 from jaxtyping import Int
-from torch import Tensor
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from paragen_lite.batches import shuffled_batches
+from paragen_lite.captioners.base import to_device
 from paragen_lite.errors import UserError
-from paragen_lite.training.descent import Diverged
-from paragen_lite.training.feeding import feed
-from paragen_lite.training.hardware import Hardware
-from paragen_lite.training.learner import Learner, Model, Objective
-from paragen_lite.training.memory import keeping_freed_memory, naming_the_cure
+from paragen_lite.training.hardware import (
+    Hardware,
+    explaining_out_of_memory,
+    keeping_freed_memory,
+    random_state,
+    seeded,
+    set_random_state,
+)
+from paragen_lite.training.optimizer import Diverged, Optimizer, TrainConfig
 from paragen_lite.training.progress import Progress, differences
-from paragen_lite.training.randomness import random_state, repeatable, set_random_state
-from paragen_lite.training.settings import TrainSettings
 
-History = list[dict[str, float]]  # for each epoch: its number, each term's mean, and "validation"
+Losses = dict[str, Tensor]  # their sum is minimised; one without a gradient is only recorded
+History = list[dict[str, float]]  # for each epoch: its number, each loss's mean, and "validation"
+Backward = Callable[[Tensor], None]
 CPU = Hardware()
+_GPU_LOADERS = 2
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Task(Generic[Model]):
-    objective: Objective[Model]
-    build: Callable[[], Model]
-    lengths: Int[Tensor, "examples"]
-    # The batch of these rows at this step. It may run early, so it must leave torch's dice alone.
-    load: Callable[[Int[Tensor, "batch"], int], Any]
-    validate: Callable[[Model], float]
-    # Gets the best model and the minutes spent, also if the run diverges. Only the leader's does.
-    keep: Callable[[Model, History, float], None] = lambda model, history, minutes: None
+class Task(ABC):
+    model: Any
+    lengths: Int[Tensor, "examples"]  # a batch has examples of similar length
+
+    @abstractmethod
+    def __getitem__(self, index: tuple[Int[Tensor, "batch"], int]) -> Any:
+        """Loads these rows for this step. It may run early, so it draws nothing from torch."""
+
+    @abstractmethod
+    def losses(self, batch: Any) -> Losses: ...
+
+    @abstractmethod
+    def validate(self) -> float:
+        """Higher is better."""
+
+    def optimizers(self, make: Callable[..., Optimizer]) -> dict[str, Optimizer]:
+        return {"model": make(self.model)}
+
+    def step(self, batch: Any, optimizers: Mapping[str, Any], backward: Backward) -> Losses:
+        losses = self.losses(batch)
+        optimizers["model"].zero_grad()
+        backward(
+            torch.stack([loss.float() for loss in losses.values() if loss.requires_grad]).sum()
+        )
+        optimizers["model"].step()
+        return losses
 
 
 @dataclass
 class _Position:
-    """How far a run has come. With the learner and the random state, it is all that is saved."""
+    """How far a run has come."""
 
     best: dict[str, Tensor]
     history: History = field(default_factory=list)
     step: int = 0
     rows: Tensor | None = None  # this epoch's, batch after batch
     sizes: list[int] = field(default_factory=list)  # of its batches
-    sums: dict[str, list[float]] = field(default_factory=dict)  # each term's total, and examples
+    sums: dict[str, list[float]] = field(default_factory=dict)  # each loss's total, and examples
     seconds: float = 0.0
 
 
-def fit(
-    task: Task[Model],
-    settings: TrainSettings,
-    seed: int,
-    hardware: Hardware = CPU,
-    progress: Progress | None = None,
-) -> tuple[Model, History]:
-    """Return the model, on the CPU, as it was at its best validation score.
+class Trainer:
+    """With `progress`, a run that was killed goes on to the weights that it would have reached."""
 
-    With `progress`, a run that was killed goes on to the weights that it would have reached.
-    """
-    if progress:
-        progress = replace(
-            progress, settings={**asdict(settings), "seed": seed, **progress.settings}
-        )
-    job = f"Training {task.objective.name} on {hardware.device}"
-    cure = f"Use another --device, or `train` with a --batch-size below {settings.batch_size}"
-    cure += " and a new --out."
-    with (
-        repeatable(seed, settings.threads, hardware.device),
-        keeping_freed_memory(),
-        naming_the_cure(job, cure),
-    ):
-        run = _Run(task, settings, seed, hardware, progress)
-        try:
-            while len(run.at.history) < settings.epochs:
-                run.epoch()
-        except Diverged:
-            run.finish()
-            raise
-        finally:
-            run.bar.close()
-        return run.finish(), run.at.history
-
-
-class _Run(Generic[Model]):
     def __init__(
         self,
-        task: Task[Model],
-        settings: TrainSettings,
-        seed: int,
-        hardware: Hardware,
-        progress: Progress | None,
+        name: str,
+        config: TrainConfig,
+        seed: int = 0,
+        hardware: Hardware = CPU,
+        progress: Progress | None = None,
     ) -> None:
-        self.task, self.settings, self.hardware, self.progress = task, settings, hardware, progress
-        self.team, self.clock = hardware.team, time.monotonic()
-        self.batches = settings.batches_an_epoch(len(task.lengths))
-        steps = settings.epochs * self.batches
-        self.learner = Learner(task.build(), task.objective, settings, steps, hardware)
-        self.at = _Position(self._weights())
-        if not self.team.leads:  # the same weights, but dropout of its own
-            torch.manual_seed(hash((seed, self.team.rank)))
-        if progress:
-            self.team.require_shared(progress.path.exists(), str(progress.path.parent))
-        if progress and (state := progress.load()):
-            self._restore(state, progress)
-            if self.team.leads:
-                log.warning("%s goes on from step %d.", task.objective.name, self.at.step)
-        shown = {} if self.team.leads else {"disable": True}
-        self.bar = tqdm(
-            desc=task.objective.name, total=steps, initial=self.at.step, unit="batch",
-            delay=1, mininterval=1, **shown,
-        )  # fmt: skip
+        self.name, self.config, self.seed = name, config, seed
+        self.hardware, self.processes = hardware, hardware.processes
+        self.progress = progress and replace(
+            progress, settings={**asdict(config), "seed": seed, **progress.settings}
+        )
 
-    def epoch(self) -> None:
-        at, task = self.at, self.task
+    def fit(self, make_task: Callable[[], Task]) -> Task:
+        """Leaves the task's model on the CPU as it was at its best epoch, also if it diverges."""
+        job, size = f"Training {self.name} on {self.hardware.device}", self.config.batch_size
+        cure = f"Use another --device, or `train` with a --batch-size below {size} and a new --out."
+        with (
+            seeded(self.seed, self.config.threads, self.hardware.device),
+            keeping_freed_memory(),
+            explaining_out_of_memory(job, cure),
+        ):
+            self.set_up(make_task())
+            if not self.processes.is_main:  # the same weights, but dropout of its own
+                torch.manual_seed(hash((self.seed, self.processes.rank)))
+            self._resume()
+            bar = tqdm(
+                desc=self.name, total=self.total_steps, initial=self.at.step, unit="batch",
+                delay=1, mininterval=1, **({} if self.processes.is_main else {"disable": True}),
+            )  # fmt: skip
+            try:
+                while len(self.at.history) < self.config.epochs:
+                    self._epoch(bar)
+            except Diverged as error:
+                raise Diverged(f"{self.name} stopped. {error} Lower the learning rate.") from None
+            finally:
+                bar.close()
+                self.task.model.cpu().eval().load_state_dict(self.at.best)
+        return self.task
+
+    def set_up(self, task: Task) -> None:
+        device, precision = self.hardware.device, self.hardware.precision
+        self.task, self.clock = task, time.monotonic()
+        self.batches = self.config.batches_an_epoch(len(task.lengths))
+        self.total_steps = self.config.epochs * self.batches
+        task.model.to(device)
+        # float16 rounds small gradients to 0, unless the loss is scaled up first. Autocast runs
+        # cuDNN's LSTM in float16 even where bfloat16 was asked for.
+        scaled = precision == "float16" or (device.type == "cuda" and precision != "float32")
+        self.scaler = torch.amp.GradScaler(device.type, enabled=scaled)
+        self.optimizers = task.optimizers(self._optimizer)
+        self.at = _Position(best=self._weights())
+
+    def _optimizer(self, part: nn.Module, constant_rate: float | None = None) -> Optimizer:
+        """For a part of the model. With a rate of its own, it has no schedule and no decay."""
+        own = {id(weight) for weight in part.parameters() if weight.requires_grad}
+        weights = {name: w for name, w in self.task.model.named_parameters() if id(w) in own}
+        if constant_rate is None:
+            return Optimizer(weights, self.config, self.total_steps, self.scaler, self.processes)
+        config = replace(self.config, learning_rate=constant_rate, weight_decay=0.0)
+        return Optimizer(weights, config, None, self.scaler, self.processes)
+
+    def _epoch(self, bar: tqdm) -> None:
+        at = self.at
         if at.rows is None:
-            at.rows, at.sizes = self.team.lead(self._shuffle)
+            at.rows, at.sizes = self.processes.on_main(self._shuffle)
         batches = at.rows.split(at.sizes)[at.step % self.batches :]
-        shares = [self.team.share(rows) for rows in batches]
-        loads = [partial(task.load, own, at.step + n) for n, (own, _) in enumerate(shares)]
-        fed = feed(loads, self.hardware.device)
-        for rows, (_, share), batch in zip(batches, shares, fed, strict=True):
-            for term, value in self.learner.step(batch, share).items():
-                total, examples = at.sums.get(term, (0, 0))
-                at.sums[term] = [total + value * len(rows), examples + len(rows)]
+        shards = [self.processes.shard(rows) for rows in batches]
+        loaded = self._loader([(own, at.step + n) for n, (own, _) in enumerate(shards)])
+        for rows, (_, weight), batch in zip(batches, shards, loaded, strict=True):
+            for name, value in self.step(batch, weight).items():
+                total, examples = at.sums.get(name, (0, 0))
+                at.sums[name] = [total + value * len(rows), examples + len(rows)]
             at.step += 1
-            self.bar.update()
+            bar.update()
             if at.step % self.batches and self._is_time_to_save():
                 self._save()
+        self.task.model.eval()
         with torch.no_grad():
-            score = task.validate(self.learner.model.eval())
+            score = self.task.validate()
         if all(score >= earlier["validation"] for earlier in at.history):
             at.best = self._weights()
-        means = {term: total / examples for term, (total, examples) in at.sums.items()}
+        means = {name: total / examples for name, (total, examples) in at.sums.items()}
         at.history.append({"epoch": len(at.history) + 1, **means, "validation": score})
         at.rows, at.sizes, at.sums = None, [], {}
-        self.bar.set_postfix(validation=score, refresh=False)
+        bar.set_postfix(validation=score, refresh=False)
         self._save()
 
-    def finish(self) -> Model:
-        model = self.learner.model.cpu().eval()
-        model.load_state_dict(self.at.best)
-        if self.team.leads:
-            seconds = self.at.seconds + time.monotonic() - self.clock
-            self.task.keep(model, self.at.history, round(seconds / 60, 1))
-        return model
+    def step(self, batch: Any, weight: float = 1.0) -> dict[str, float]:
+        """Trains on one batch. `weight` is this process's in the mean over all processes."""
+
+        def backward(loss: Tensor) -> None:
+            with torch.autocast(self.hardware.device.type, enabled=False):
+                self.scaler.scale(weight * loss).backward()
+
+        self.task.model.train()
+        batch = to_device(batch, self.hardware.device)
+        with self.hardware.autocast():
+            losses = self.task.step(batch, self.optimizers, backward)
+        # All numbers leave the device together, and every process checks the same ones.
+        numbers = torch.stack([weight * loss.detach().float() for loss in losses.values()])
+        values = dict(zip(losses, self.processes.mean(numbers).tolist(), strict=True))
+        if not math.isfinite(total := sum(values.values())):
+            raise Diverged(f"The loss became {total}.")
+        return values
+
+    def _loader(self, indices: Sequence[tuple[Tensor, int]]) -> Iterable[Any]:
+        """On a CPU, reading ahead would take a core from the model. Only Linux forks safely."""
+        cuda, dataset = self.hardware.device.type == "cuda", self.task
+        ahead = {"num_workers": _GPU_LOADERS, "multiprocessing_context": "fork"}
+        options: Any = ahead if cuda and sys.platform == "linux" else {}
+        # With a generator of its own, it leaves the run's random numbers alone.
+        options |= {"batch_size": None, "pin_memory": cuda, "generator": torch.Generator()}
+        return DataLoader(dataset, sampler=indices, **options)  # type: ignore[arg-type]
 
     def _shuffle(self) -> tuple[Tensor, list[int]]:
-        size, pool = self.settings.batch_size, self.settings.pool
+        size, pool = self.config.batch_size, self.config.pool
         batches = shuffled_batches(self.task.lengths, size, pool)[: self.batches]
         return torch.cat(batches), [len(rows) for rows in batches]
 
     def _weights(self) -> dict[str, Tensor]:
-        return {name: w.to("cpu", copy=True) for name, w in self.learner.model.state_dict().items()}
+        return {name: w.to("cpu", copy=True) for name, w in self.task.model.state_dict().items()}
+
+    @property
+    def minutes(self) -> float:
+        return round((self.at.seconds + time.monotonic() - self.clock) / 60, 1)
 
     def _is_time_to_save(self) -> bool:
-        """By the leader's clock, since all must save at the same step."""
+        """By the main process's clock, since all must save at the same step."""
         due = self.progress is not None and time.monotonic() - self.clock >= self.progress.seconds
-        return self.team.lead(lambda: due)
+        return self.processes.on_main(lambda: due)
 
     def _save(self) -> None:
         if self.progress is None:
@@ -172,27 +223,39 @@ class _Run(Generic[Model]):
         self.clock = time.monotonic()
         state = {
             "position": vars(self.at),
-            "learner": self.learner.state(),
-            "random": self.team.gather([random_state(self.hardware.device)]),
-            "circumstances": self._circumstances(),
+            "weights": self.task.model.state_dict(),
+            "optimizers": {name: own.state_dict() for name, own in self.optimizers.items()},
+            "scaler": self.scaler.state_dict(),
+            "random": self.processes.gather([random_state(self.hardware.device)]),
+            "circumstances": self._circumstances(self.progress),
         }
-        self.team.lead(partial(self.progress.save, state))
+        self.processes.on_main(partial(self.progress.save, state))
 
-    def _restore(self, state: Mapping[str, Any], progress: Progress) -> None:
+    def _resume(self) -> None:
+        if self.progress is None:
+            return
+        self.processes.require_shared(self.progress.path.exists(), str(self.progress.path.parent))
+        if not (state := self.progress.load()):
+            return
         try:
-            self.learner.restore(state["learner"])
+            self.task.model.load_state_dict(state["weights"])
+            for name, optimizer in self.optimizers.items():
+                optimizer.load_state_dict(state["optimizers"][name])
         except (KeyError, RuntimeError) as error:
             raise UserError(
-                f"{progress.path} is of a model with other layers. Delete it to start again."
+                f"{self.progress.path} is of a model with other layers. Delete it to start again."
             ) from error
+        if state["scaler"]:
+            self.scaler.load_state_dict(state["scaler"])
         self.at = _Position(**state["position"])
-        if self.team.rank < len(state["random"]):
-            set_random_state(state["random"][self.team.rank], self.hardware.device)
-        changes = differences(state["circumstances"], self._circumstances())
-        if changes and self.team.leads:
-            log.warning("The weights will differ from an unbroken run's: %s.", changes)
+        if self.processes.rank < len(state["random"]):
+            set_random_state(state["random"][self.processes.rank], self.hardware.device)
+        if self.processes.is_main:
+            if changes := differences(state["circumstances"], self._circumstances(self.progress)):
+                log.warning("The weights will differ from an unbroken run's: %s.", changes)
+            log.warning("%s goes on from step %d.", self.name, self.at.step)
 
-    def _circumstances(self) -> dict[str, object]:
-        """What may change when a run goes on, at the price of other rounding or other dice."""
-        code = {"code": self.progress.code} if self.progress else {}
-        return self.hardware.describe() | {"threads": torch.get_num_threads()} | code
+    def _circumstances(self, progress: Progress) -> dict[str, object]:
+        """What may change when a run goes on, at the price of other rounding or random numbers."""
+        threads = torch.get_num_threads()
+        return self.hardware.describe() | {"threads": threads, "code": progress.code}

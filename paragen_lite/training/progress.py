@@ -12,8 +12,9 @@ from torch import Tensor
 
 from paragen_lite.cache import atomic, clear_scratch, flush
 from paragen_lite.errors import UserError
+from paragen_lite.training.migration import upgrade_progress
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TENSOR = "$tensor"
 
 
@@ -52,7 +53,8 @@ class Progress:
         def put_back(entry: dict[str, Any]) -> Any:
             return tensors[entry[_TENSOR]].clone() if _TENSOR in entry else entry
 
-        return json.loads(self._header()["state"], object_hook=put_back)
+        about, state = (json.loads(text, object_hook=put_back) for text in self._header().values())
+        return upgrade_progress(about["settings"], state) if about["format"] == 1 else state
 
     def check(self) -> None:
         about = json.loads(self._header()["about"])

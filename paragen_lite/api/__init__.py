@@ -1,0 +1,1 @@
+"""The public functions that train a model and describe files."""

@@ -1,0 +1,1 @@
+"""One interface for every model, and the two kinds of model behind it."""

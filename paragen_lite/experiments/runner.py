@@ -1,0 +1,155 @@
+"""The one runner: a run comes from the cache if it is finished, and else is trained or resumed."""
+
+import json
+import re
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from joblib import cpu_count
+
+from paragen_lite.cache import (
+    CACHE_VARIABLE,
+    cache_folder,
+    cached,
+    code_digest,
+    digest,
+    is_cached,
+    unfinished_file,
+)
+from paragen_lite.captioners.base import Captioner, Texts
+from paragen_lite.data.records import Example
+from paragen_lite.errors import UserError
+from paragen_lite.regions.extraction import RegionSet
+from paragen_lite.training.checkpoints import OutFolder, open_checkpoint, save_checkpoint
+from paragen_lite.training.hardware import Hardware
+from paragen_lite.training.loop import Trainer
+from paragen_lite.training.optimizer import Diverged
+from paragen_lite.training.processes import worker_pool
+from paragen_lite.training.progress import Progress
+from paragen_lite.training.runs import Run
+
+Name = TypeVar("Name")
+
+
+def train_runs(
+    runs: Mapping[Name, Run], hardware: Hardware, out: OutFolder | None = None
+) -> dict[Name, Captioner]:
+    """Runs share the stages that they have in common, and the others go side by side.
+
+    Progress is kept in the cache, unless it belongs in a user's `out` folder.
+    """
+    stages = {stage.key: stage for run in runs.values() for stage in run.stages}
+    waiting = [run for run in stages.values() if not is_cached("runs", _key(run, hardware))]
+    threads = max((run.training.threads or cpu_count() for run in waiting), default=1)
+    workers = min(len(waiting), len(runs), cpu_count() // threads)
+    if workers > 1 and hardware.device.type == "cpu" and hardware.processes.world_size == 1:
+        _side_by_side(waiting, workers, hardware, out)
+    for run in stages.values():
+        _finish(run, hardware, out)
+    return {name: _open(run, hardware) for name, run in runs.items()}
+
+
+def _key(run: Run, hardware: Hardware) -> str:
+    """The hardware affects a run's bits."""
+    return "-".join(map(str, [run.key, *hardware.describe().values()]))
+
+
+def _open(run: Run, hardware: Hardware) -> Captioner:
+    model = open_checkpoint(cache_folder() / "runs" / _key(run, hardware), [run.captioner])
+    model.writing = run.final_writing or run.writing
+    return model
+
+
+def _finish(run: Run, hardware: Hardware, out: OutFolder | None) -> None:
+    key, processes = _key(run, hardware), hardware.processes
+    if processes.world_size == 1:  # it trains under the cache's lock, so no one does it twice
+        cached("runs", key, lambda folder: save_checkpoint(_train(run, hardware, out), folder))
+    elif not processes.on_main(partial(is_cached, "runs", key)):
+        save = partial(save_checkpoint, _train(run, hardware, out))
+        processes.on_main(partial(cached, "runs", key, save))
+    processes.on_main(lambda: unfinished_file(key).unlink(missing_ok=True))
+    processes.require_shared(is_cached("runs", key), f"the cache, which {CACHE_VARIABLE} can name")
+
+
+def _train(run: Run, hardware: Hardware, out: OutFolder | None) -> Captioner:
+    key = _key(run, hardware)
+    start = _open(run.start, hardware) if isinstance(run.start, Run) else run.start
+    path = unfinished_file(key)
+    if out:  # by the stage's name, so that a later release finds it too
+        path = out.unfinished / f"{re.sub(r'[^a-z]+', '-', run.name.lower())}.safetensors"
+    progress = Progress(path, {**(out.request if out else {}), **run.fingerprint()}, key[:8])
+    trainer = Trainer(f"{run.name}, seed {run.seed}", run.training, run.seed, hardware, progress)
+    try:
+        trainer.fit(partial(run.task, run, start, hardware))
+    except Diverged as error:
+        hardware.processes.on_main(lambda: unfinished_file(key).unlink(missing_ok=True))
+        if not (trainer.at.history or start):
+            raise UserError(f"{error} No epoch had ended, so there is no checkpoint.") from None
+        # In the cache it lies apart, so that it never counts as finished.
+        folder = out.path if out else cache_folder() / "stopped" / key
+        keep = partial(out.keep, finished=False) if out else partial(save_checkpoint, folder=folder)
+        hardware.processes.on_main(partial(keep, _trained_model(run, trainer, start)))
+        raise UserError(f"{error} The last good checkpoint is in {folder}.") from None
+    return _trained_model(run, trainer, start)
+
+
+def _trained_model(run: Run, trainer: Trainer, start: Captioner | None) -> Captioner:
+    """The trainer's model, with an account of how it was trained."""
+    task: Any = trainer.task
+    model, history = task.model, trainer.at.history
+    last = {
+        "training": asdict(run.training),
+        "hardware": trainer.hardware.describe(),
+        "minutes": trainer.minutes,
+        "history": history,
+    }
+    recipe = run.recipe and asdict(run.recipe) | {"head_start": run.head_start}
+    stage = {"stage": run.name, "pairs": len(run.data.pairs), "recipe": recipe, "seed": run.seed}
+    stages = [*(start.about.get("stages", []) if start else []), stage | last | task.about]
+    model.about = last | {"training": asdict(run.training) | {"seed": run.seed}, "stages": stages}
+    model.about |= {"extractor": dict(run.data.extractor), "run": _key(run, trainer.hardware)}
+    model.networks, model.writing = run.data.networks, run.final_writing or run.writing
+    return model
+
+
+def _side_by_side(
+    waiting: list[Run], workers: int, hardware: Hardware, out: OutFolder | None
+) -> None:
+    """A run starts as soon as a core is free and the stage before it has ended."""
+    running: dict[Future[None], Run] = {}
+    with worker_pool(workers, idle_seconds=300) as pool:
+        while waiting or running:
+            unfinished = {run.key for run in (*waiting, *running.values())}
+            ready = [r for r in waiting if not unfinished & {s.key for s in r.stages[:-1]}]
+            # The larger models come last. Begun first, they leave no core idle at the end.
+            for run in ready[::-1][: workers - len(running)]:
+                waiting.remove(run)
+                running[pool.submit(_finish, run, hardware, out)] = run
+            for ended in wait(running, return_when=FIRST_COMPLETED).done:
+                ended.result()
+                del running[ended]
+
+
+def cached_texts(
+    write: Callable[..., Texts],
+    model: Captioner,
+    regions: RegionSet,
+    examples: Sequence[Example],
+    *arguments: object,
+) -> Texts:
+    """Returns `write(model, regions, examples, *arguments)`, which several tables may share."""
+    code = write.__qualname__, code_digest(write.__module__)
+    key = digest(code, model.about["run"], model.writing, regions.keys(examples), arguments)
+
+    def build(folder: Path) -> None:
+        (folder / "texts.json").write_text(json.dumps(write(model, regions, examples, *arguments)))
+
+    return json.loads((cached("texts", key, build) / "texts.json").read_bytes())
+
+
+def cached_description(model: Captioner, regions: RegionSet, examples: Sequence[Example]) -> Texts:
+    return cached_texts(type(model).describe, model, regions, examples)

@@ -1,0 +1,1 @@
+"""RTT-GAN that learns from paragraphs alone, and sees its first picture when it writes."""

@@ -1,0 +1,1 @@
+"""Paragraphs about videos (RTT-GAN section 4.6)."""

@@ -1,1 +1,0 @@
-"""Videos and drawn clips, as the frames that the models are given."""
