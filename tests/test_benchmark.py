@@ -6,14 +6,15 @@ import sys
 import pytest
 import torch
 
-from paragen_lite.benchmark import ladder, synthetic
-from paragen_lite.benchmark.cases import CASES
-from paragen_lite.benchmark.report import useful_operations
-from paragen_lite.training.feeding import feed
+from paragen_lite import UserError
+from paragen_lite.captioners.base import to_device
+from paragen_lite.experiments import benchmark
+from paragen_lite.experiments.benchmark import CASES, useful_operations
+from paragen_lite.training.hardware import Hardware
 
 BARE_MACHINE = """
 import sys
-for name in "accelerate gensim pycocoevalcap textblob transformers sklearn seaborn papermill".split():
+for name in "accelerate gensim textblob transformers sklearn seaborn papermill".split():
     sys.modules[name] = None
 from paragen_lite.cli import main
 main()
@@ -56,19 +57,42 @@ def test_tomss_useful_operations_by_hand():
 
 
 def test_made_up_text_has_uneven_lengths_and_the_exact_means():
-    texts = synthetic.paragraphs(50)
+    texts = benchmark.random_paragraphs(50)
     lengths = [len(sentence) for text in texts for sentence in text]
     assert (len(lengths), sum(lengths)) == (50 * 5, 50 * 5 * 12)
     assert max(lengths) > 20 and {len(text) for text in texts} >= {4, 5, 6}
 
 
-@pytest.mark.parametrize("rung", ladder.RUNGS[1:], ids=lambda rung: rung.name)
-def test_every_rung_of_the_ladder_learns_what_the_reference_does(rung, same_learning):
-    case = CASES["rtt_train"]("smoke")
-    generator = case.model().generator.eval()
-    (batch,) = feed([lambda: case.data(1, 3, alike=False)[0]], torch.device("cpu"))
-    each = [
-        ladder.RUNGS[0].losses(generator, batch.regions[n : n + 1], text[None, text[:, 0] > 0])
-        for n, text in enumerate(batch.paragraphs)
-    ]
-    same_learning(generator, rung.losses(generator, batch.regions, batch.paragraphs), each)
+def test_the_adversarial_case_moves_both_sides_and_measures_no_gradients():
+    case = CASES["rtt_adversarial"]("smoke")
+    model, (batch,) = case.model(), case.data(1, 3, alike=False)
+    before = {name: weight.clone() for name, weight in model.named_parameters()}
+    losses = case.tuned(model, Hardware())(batch)
+    assert "adversarial" in losses and "adversarial_gradient" not in losses
+    for name in ("generator.word_rnn.bias", "critics.topic.score.weight"):
+        assert not torch.equal(model.get_parameter(name), before[name])
+
+
+def test_the_learning_rate_never_runs_out():
+    case = CASES["toms_train"]("smoke")
+    model, (batch,) = case.model(), case.data(1, 2, alike=False)
+    step = case.tuned(model, Hardware())
+    for _ in range(5):
+        before = model.network.output.bias.clone()
+        step(batch)
+        moved = (model.network.output.bias - before).abs().median().item()
+        assert moved == pytest.approx(case.profile.training.learning_rate, rel=0.2)
+
+
+def test_both_sides_write_five_sentences_of_twelve_words():
+    case, cpu = CASES["beam_decode"]("smoke"), torch.device("cpu")
+    (batch,) = case.data(1, 2, alike=False)
+    texts = case.tuned(case.model(), Hardware())(batch)
+    assert [[len(sentence.split()) for sentence in text] for text in texts] == [[12] * 5] * 2
+    written = case.reference(cpu)(to_device(batch, cpu))
+    assert written.shape == (2, 5, 14) and written.all()  # with START and END, and no padding
+
+
+def test_a_folder_is_refused_as_the_table(tmp_path):
+    with pytest.raises(UserError, match="is a folder"):
+        benchmark.bench(profile="smoke", csv=tmp_path)
