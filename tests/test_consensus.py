@@ -1,12 +1,12 @@
-from paragen_lite.consensus import ConsensusSettings, choose_by_consensus
+from paragen_lite.toms.additions import ConsensusConfig, choose_by_consensus
 
 SAMPLES = ["a dog runs", "a dog runs", "a dog jumps", "a dog sits"]
 
 
-def choose(beams, **settings):
-    settings = ConsensusSettings(**{"references": 1, "length_offset": 0} | settings)
+def choose(beams, **changes):
+    config = ConsensusConfig(**{"references": 1, "length_offset": 0} | changes)
     split = [[sentence.split() for sentence in beam] for beam in beams]
-    chosen = choose_by_consensus(split, [s.split() for s in SAMPLES], {"a"}, settings)
+    chosen = choose_by_consensus(split, [s.split() for s in SAMPLES], {"a"}, config)
     return [" ".join(words) for words in chosen]
 
 

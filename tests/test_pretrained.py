@@ -6,8 +6,8 @@ from PIL import Image
 
 import paragen_lite
 from paragen_lite import UserError
+from paragen_lite.api.describe import PRETRAINED
 from paragen_lite.course.lesson import sample_files
-from paragen_lite.experiments.loading import PRETRAINED
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.text import split_sentences, split_words
 

@@ -10,8 +10,10 @@ import torch
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.errors import UserError
 from paragen_lite.regions import extraction
-from paragen_lite.regions.region_set import RegionSet
+from paragen_lite.regions.extraction import RegionSet
+from paragen_lite.regions.phrases import PhraseBank, RegionReader
 from paragen_lite.regions.store import Regions, RegionStore
+from paragen_lite.text import Vocabulary
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
 needs_fork = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
@@ -72,10 +74,11 @@ def test_unreadable_photos_are_listed_and_the_rest_extracted(dataset):
 
 def test_a_batch_masks_exactly_its_padding(dataset):
     regions = RegionSet(dataset, PixelExtractor())
-    batch = regions.batch(dataset.examples)
+    bank, words = PhraseBank(["cat"], torch.ones(1, 3)), Vocabulary.build(["cat"], 1)
+    batch = RegionReader(regions.store, bank, words, 50)(regions.keys(dataset.examples))
     assert not batch.mask.all() and not batch.features[~batch.mask].any()
     for example, features, mask in zip(dataset.examples, batch.features, batch.mask, strict=True):
-        assert torch.equal(features[mask], regions[example].features)
+        assert torch.equal(features[mask].float(), regions[example].features)
 
 
 def start(dataset, extractor):

@@ -8,7 +8,7 @@ import paragen_lite
 from paragen_lite import UserError, read_dataset
 from paragen_lite.data.records import Example
 from paragen_lite.regions.photos import PhotoExtractor
-from paragen_lite.rtt_gan.inputs import RegionReader
+from paragen_lite.regions.phrases import RegionReader
 from paragen_lite.text import Vocabulary
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -35,7 +35,7 @@ def given(tmp_path, photos, monkeypatch):
     """A region's feature is its box, so no model is needed."""
     monkeypatch.setattr(PhotoExtractor, "pool", lambda self, pictures, boxes: boxes)
     monkeypatch.setattr(PhotoExtractor, "embed_phrases", lambda self, p: torch.ones(len(p), 4))
-    monkeypatch.setattr("paragen_lite.experiments.runs.cpu_count", lambda: 1)
+    monkeypatch.setattr("paragen_lite.experiments.runner.cpu_count", lambda: 1)
     photos(*(f"own/{n}.jpg" for n in range(8)))
     rows = [f"{n}.jpg,A cat sits. It sleeps.,{'train' if n < 6 else 'val'}" for n in range(8)]
     (tmp_path / "own/t.csv").write_text("\n".join(["image,text,split", *rows]))

@@ -9,7 +9,7 @@ from paragen_lite.errors import UserError
 from paragen_lite.regions.boxes import choose_boxes, grid_coverage
 from paragen_lite.regions.photos import PhotoExtractor, masked_pool
 from paragen_lite.regions.phrases import PhraseBank, mine_phrases
-from paragen_lite.regions.scene_encoder import GRID, SceneEncoder, cell_centres
+from paragen_lite.regions.scenes import GRID, SceneEncoder, cell_centres
 
 
 def test_the_whole_picture_comes_first_then_the_best_of_each_cluster():

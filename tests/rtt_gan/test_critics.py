@@ -1,28 +1,42 @@
 import math
-from dataclasses import replace
 
 import pytest
 import torch
 from torch.nn import functional as F
 
 from paragen_lite.batches import pad_paragraphs
-from paragen_lite.rtt_gan.adversarial import (
-    Recipe,
-    adversarial_loss,
-    critic_losses,
-    imitate,
-    straight_through,
+from paragen_lite.captioners.paragraphs import build_critics
+from paragen_lite.rtt_gan.additions import (
+    CriticOptions,
+    OurRecipe,
+    gradient_penalty,
+    repeat_sentences,
+    shuffle_sentences,
+    shuffle_words,
 )
-from paragen_lite.rtt_gan.critics import CriticSettings, build_critics, constrain, gradient_penalty
-from paragen_lite.rtt_gan.spoiling import repeat_sentences, shuffle_sentences, shuffle_words
+from paragen_lite.rtt_gan.critics import CriticConfig, SentenceCritic, TopicCritic, wasserstein_gap
+from paragen_lite.rtt_gan.train import Recipe, Unpaired, straight_through, write_fakes
 from paragen_lite.text import END, PAD, START
 
-SMALL = CriticSettings(embed=5, hidden=4, echo=True)
+SMALL = CriticOptions(embed=5, hidden=4, echo=True)
+
+
+def core_critics(config=SMALL):
+    return torch.nn.ModuleDict(
+        {"sentence": SentenceCritic(12, config), "topic": TopicCritic(12, config)}
+    )
+
+
+def our_critics():
+    return build_critics(12, SMALL)
+
+
+each_kind = pytest.mark.parametrize("build", [core_critics, our_critics])
 
 
 def linear_critics(slope=1.0):
     """A word's embedding is its number, and a step's score is `slope` times its input."""
-    critics = build_critics(12, CriticSettings(embed=1, hidden=1))
+    critics = core_critics(CriticConfig(embed=1, hidden=1))
     for critic in critics.values():
         critic.embed.weight.data = torch.arange(12.0)[:, None]
         critic.step_scores = lambda steps: slope * steps[..., 0]
@@ -32,101 +46,131 @@ def linear_critics(slope=1.0):
 def test_equation_2_by_hand():
     real, fake = pad_paragraphs([[[4, 6], [10, 0]]]), pad_paragraphs([[[7, 9], [4, 9]]])
     real[0, 1, 2:] = torch.tensor([END, PAD])
-    terms = critic_losses(linear_critics(), real, fake, Recipe())
-    # With END as 2, the real sentences have the means 4 and 6, and the others 6 and 5.
-    assert {name: term.item() for name, term in terms.items()} == pytest.approx(
-        {"sentence_gap": -0.5, "sentence_critic": 0.5, "topic_gap": -0.5, "topic_critic": 0.5}
-    )
+    for critic in linear_critics().values():
+        # With END as 2, the real sentences have the means 4 and 6, and the others 6 and 5.
+        assert wasserstein_gap(critic, real, fake).item() == pytest.approx(-0.5)
+        loss, gap = Recipe().critic_loss(critic, real, fake)
+        assert (loss.item(), gap.item()) == pytest.approx((0.5, -0.5))
 
 
-def test_equation_4_by_hand(tiny, regions):
-    fake, recipe = pad_paragraphs([[[7, 9], [4, 9]]]), Recipe(weight=0.1, sentence_weight=0.5)
-    loss = adversarial_loss(tiny(), linear_critics(), regions[:1], fake, recipe)
-    assert loss.item() == pytest.approx(-0.1 * (0.5 * 5.5 + 5.5))
+@pytest.mark.parametrize(
+    ("recipe", "scores"),
+    [
+        (Recipe(weight=0.1), 5.5 + 5.5),
+        (OurRecipe(weight=0.1, sentence_weight=0.5), 0.5 * 5.5 + 5.5),
+    ],
+    ids=["the paper's", "ours"],
+)
+def test_equation_4_by_hand(core, regions, recipe, scores):
+    fake = pad_paragraphs([[[7, 9], [4, 9]]])
+    loss = recipe.adversarial_loss(core(), linear_critics(), regions.select(slice(1)), fake)
+    assert loss.item() == pytest.approx(-0.1 * scores)
 
 
 @pytest.mark.parametrize(("slope", "penalty"), [(1.0, 0.0), (6.0, 4.0)])
 def test_the_gradient_penalty_by_hand(slope, penalty):
     critic = linear_critics(slope)["sentence"]
-    text = critic.read(pad_paragraphs([[[4, 5, 6]]]))  # the mean of 4 steps: half the slope
+    text = pad_paragraphs([[[4, 5, 6]]])  # the mean of 4 steps: half the slope
     assert gradient_penalty(critic, text, text).item() == pytest.approx(penalty)
 
 
-@pytest.mark.parametrize(("every_word", "gradient"), [(False, [-0.4, 0.4]), (True, [-0.32, 0.32])])
-def test_the_straight_through_gradient_by_hand(every_word, gradient):
+def test_the_straight_through_gradient_by_hand():
     logits = torch.tensor([[0.0, math.log(4)]], requires_grad=True)  # p is 0.2 and 0.8
-    one_hot = straight_through(logits, torch.tensor([1]), every_word)
+    one_hot = straight_through(logits, torch.tensor([1]))
     assert one_hot.tolist() == [[0, 1]]
     (one_hot @ torch.tensor([0.5, 2.5])).backward()
-    assert logits.grad[0].tolist() == pytest.approx(gradient)
+    assert logits.grad[0].tolist() == pytest.approx([-0.4, 0.4])
 
 
+def test_our_recipes_gradient_passes_through_every_word_by_hand():
+    class Fixed(torch.nn.Module):
+        def forward(self, regions, fake):
+            return logits, None
+
+    def critic(fake, one_hot):
+        assert one_hot.tolist() == [[0, 1]]
+        return one_hot @ torch.tensor([0.5, 2.5])
+
+    logits = torch.tensor([[0.0, math.log(4)]], requires_grad=True)
+    fake = torch.tensor([[[START, 1]]])
+    OurRecipe(weight=1).adversarial_loss(Fixed(), {"topic": critic}, None, fake).backward()
+    assert logits.grad[0].tolist() == pytest.approx([0.32, -0.32])
+
+
+@each_kind
 @pytest.mark.parametrize("name", ["sentence", "topic"])
-def test_one_hot_words_and_padding_change_no_score(paragraphs, name):
-    critic, words = build_critics(12, SMALL)[name], paragraphs[..., 1:]
-    scores = critic(*critic.read(paragraphs))
+def test_one_hot_words_and_padding_change_no_score(paragraphs, build, name):
+    critic, words = build()[name], paragraphs[..., 1:]
+    scores = critic(paragraphs)
     one_hot = F.one_hot(words[words != PAD], 12).float()
-    assert torch.allclose(critic(*critic.read(paragraphs, one_hot)), scores)
-    assert torch.allclose(critic(*critic.read(F.pad(paragraphs, (0, 3, 0, 2)))), scores)
-    alone = critic(*critic.read(paragraphs[1:, :2, :5]))
-    assert torch.allclose(alone, scores[-len(alone) :])
+    assert torch.allclose(critic(paragraphs, one_hot), scores)
+    assert torch.allclose(critic(F.pad(paragraphs, (0, 3, 0, 2))), scores)
+    assert torch.allclose(critic(paragraphs[1:, :2, :5]), scores[1:])
 
 
-def test_a_step_is_scored_on_what_came_before_it_only(paragraphs):
-    critic = build_critics(12, SMALL)["topic"]
-    steps, _ = critic.read(paragraphs)
+@each_kind
+def test_a_step_is_scored_on_what_came_before_it_only(paragraphs, build):
+    critic = build()["topic"]
+    steps, _ = critic.sequences(paragraphs)
     assert torch.allclose(critic.step_scores(steps)[:, :2], critic.step_scores(steps[:, :2]))
 
 
-@pytest.mark.parametrize("every_word", [False, True])
+@pytest.mark.parametrize("recipe", [Recipe(), OurRecipe(moves=("",))], ids=["the paper's", "ours"])
+@pytest.mark.parametrize("plain", [True, False], ids=["core", "with additions"])
 @pytest.mark.parametrize("name", ["sentence", "topic"])
 def test_each_critic_alone_gives_the_generator_a_gradient(
-    tiny, regions, paragraphs, name, every_word
+    tiny, regions, paragraphs, name, plain, recipe
 ):
-    generator, critics = tiny(), {name: build_critics(12, SMALL)[name]}
-    _, fake = imitate(generator, regions, paragraphs, max_words=4)
-    adversarial_loss(generator, critics, regions, fake, Recipe(every_word=every_word)).backward()
-    still = {
-        n
-        for n, weight in generator.named_parameters()
-        if weight.grad is None or not weight.grad.any()
-    }
+    generator, critics = tiny(plain).generator, {name: our_critics()[name]}
+    fake = write_fakes(generator, Unpaired(regions, paragraphs), max_words=4)
+    recipe.adversarial_loss(generator, critics, regions, fake).backward()
+    weights = generator.named_parameters()
+    still = {n for n, weight in weights if weight.grad is None or not weight.grad.any()}
     assert still == {"planner.stop.weight", "planner.stop.bias"}
 
 
 def test_the_critics_move_only_what_the_recipe_names(tiny, regions, paragraphs):
-    generator, recipe = tiny(), Recipe(moves=("word_rnn.fatigue.",))
-    adversarial_loss(generator, build_critics(12, SMALL), regions, paragraphs, recipe).backward()
+    generator = tiny().generator
+    OurRecipe().adversarial_loss(generator, our_critics(), regions, paragraphs).backward()
     moved = {name for name, weight in generator.named_parameters() if weight.grad is not None}
-    assert moved == {"word_rnn.fatigue.shared", "word_rnn.fatigue.own"}
+    assert moved == {"fatigue.shared", "fatigue.own"}
 
 
-def test_generated_text_has_the_form_of_real_text(tiny, regions, paragraphs):
-    real, fake = imitate(tiny(), regions, paragraphs, max_words=7)
-    assert real.shape == fake.shape and torch.equal(real[..., 0], fake[..., 0])
+def test_generated_text_has_the_form_of_real_text(core, regions, paragraphs):
+    fake = write_fakes(core(), Unpaired(regions, paragraphs), max_words=7)
+    assert torch.equal(paragraphs[..., 0], fake[..., 0])
     for sentence in fake[fake[..., 0] != PAD].tolist():
         end = sentence.index(END)
         assert sentence[0] == START and min(sentence[1:end]) > END and not any(sentence[end + 1 :])
 
 
+@pytest.mark.parametrize("name", ["sentence", "topic"])
+@pytest.mark.parametrize("recipe", [Recipe(), OurRecipe()], ids=["the paper's", "ours"])
+def test_real_text_may_have_more_padding_than_generated_text(paragraphs, recipe, name):
+    critic, fake = our_critics()[name], paragraphs.masked_fill(paragraphs > END, 11)
+    _, gap = recipe.critic_loss(critic, F.pad(paragraphs, (0, 2, 0, 1)), fake)
+    torch.testing.assert_close(gap, wasserstein_gap(critic, paragraphs, fake))
+
+
 def test_the_critics_learn_to_tell_real_from_fake(paragraphs):
-    critics, fake = build_critics(12, SMALL), paragraphs.masked_fill(paragraphs > END, 11)
-    recipe = replace(Recipe(), penalty=10.0, spoiled=True)
-    optimiser = torch.optim.Adam(critics.parameters(), 0.02)
+    critics, fake = our_critics(), paragraphs.masked_fill(paragraphs > END, 11)
+    optimizer = torch.optim.Adam(critics.parameters(), 0.02)
     for _ in range(30):
-        terms = critic_losses(critics, paragraphs, fake, recipe)
-        optimiser.zero_grad()
-        sum(terms.values()).backward()
-        optimiser.step()
-    assert terms["sentence_gap"] > 0.5 and terms["topic_gap"] > 0.5
+        terms = [OurRecipe().critic_loss(critic, paragraphs, fake) for critic in critics.values()]
+        optimizer.zero_grad()
+        sum(loss for loss, _ in terms).backward()
+        optimizer.step()
+    assert all(gap > 0.5 for _, gap in terms)
 
 
 def test_clipping_boxes_every_weight_and_the_penalty_recipe_only_the_embeddings():
-    clipped, free = build_critics(12, SMALL).values()
-    constrain(clipped, 0.01), constrain(free, None)
+    clipped, free = our_critics(), our_critics()
+    Recipe().constrain(clipped)
+    OurRecipe().constrain(free)
     assert max(w.abs().max().item() for w in clipped.parameters()) == pytest.approx(0.01)
-    assert torch.allclose(free.embed.weight.norm(dim=1), torch.ones(12))
-    assert free.score.weight.abs().max() > 0.01
+    for critic in free.values():
+        assert torch.allclose(critic.embed.weight.norm(dim=1), torch.ones(12))
+        assert critic.score.weight.abs().max() > 0.01
 
 
 def test_each_spoiler_does_its_one_thing(paragraphs):
@@ -142,11 +186,12 @@ def test_each_spoiler_does_its_one_thing(paragraphs):
         assert repeated[0] == real[0] and set(map(tuple, repeated)) < set(map(tuple, real))
 
 
-def test_a_clipped_critics_tiny_gradient_survives_half_precision(paragraphs):
-    critic = build_critics(12, SMALL)["topic"]
-    constrain(critic, 0.01)
-    steps, present = critic.read(paragraphs)
-    (full,) = torch.autograd.grad(1e-6 * critic(steps, present).sum(), steps)
+@each_kind
+def test_a_clipped_critics_tiny_gradient_survives_half_precision(paragraphs, build):
+    critic = build()["topic"]
+    Recipe().constrain(critic)
+    steps, present = critic.sequences(paragraphs)
+    (full,) = torch.autograd.grad(1e-6 * critic.mean_score(steps, present).sum(), steps)
     with torch.autocast("cpu", torch.float16):
-        scores = critic(steps, present)
+        scores = critic.mean_score(steps, present)
     assert full.any() and torch.equal(torch.autograd.grad(1e-6 * scores.sum(), steps)[0], full)

@@ -4,18 +4,15 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from paragen_lite import UserError
 from paragen_lite.batches import pad_paragraphs
-from paragen_lite.decoding import BeamSettings
-from paragen_lite.rtt_gan.attention import Attention
-from paragen_lite.rtt_gan.baselines import ImageFlat, sentence_concat
-from paragen_lite.rtt_gan.generator import guidance_loss
-from paragen_lite.rtt_gan.inference import ParagraphSettings, trace_attention, write_paragraphs
-from paragen_lite.rtt_gan.inputs import PhrasedRegions
-from paragen_lite.rtt_gan.planner import Plan
-from paragen_lite.rtt_gan.word_rnn import Fatigue, WordSteps
-from paragen_lite.text import END, PAD, UNKNOWN
+from paragen_lite.decoding import BeamConfig, best_sentence
+from paragen_lite.rtt_gan.additions import Fatigue, guidance_loss
+from paragen_lite.rtt_gan.baselines import sentence_concat
+from paragen_lite.rtt_gan.generator import Attention, Plan, RegionBatch
+from paragen_lite.text import END, PAD, START, UNKNOWN
 
-WHOLE = torch.tensor([True, True])
+COMPLETE = torch.tensor([True, True])
 KINDS = [
     {},
     {"plain": True},
@@ -28,45 +25,89 @@ def words_of(paragraphs):
     return [[[w for w in s if w > END] for s in p if s[0] != PAD] for p in paragraphs.tolist()]
 
 
-def plain_attention():
-    attention = Attention(width=2, query=2)
-    attention.alpha.data = torch.tensor([1.0, 2.0])
-    return attention
+def write(model, regions, first=None, **writing):
+    model = model.with_writing(**writing)
+
+    def search(step, state):
+        return best_sentence(step, state, model.writing.beam)
+
+    return model.decode(regions, search, first=first)
+
+
+def outputs_of(module):
+    """A list that gains what the module returns at each call."""
+    outputs = []
+    module.register_forward_hook(lambda module, inputs, output: outputs.append(output))
+    return outputs
+
+
+def test_equation_1_by_hand(core, regions, paragraphs):
+    """A paragraph's probability is the product of its words', each given all that came before."""
+    generator, total = core(), 0
+    v, phrases = generator.encode(regions.select(slice(1)))
+    state, previous = generator.planner.start(v, regions.select(slice(1))), torch.zeros(1, 6)
+    for words in words_of(paragraphs)[0]:
+        plan, state = generator.planner.step(previous, state)
+        word_state = generator.word_rnn.start(plan, phrases)
+        for last, word in zip([START, *words], [*words, END], strict=True):
+            logits, word_state = generator.word_rnn.step(torch.tensor([last]), word_state)
+            total += logits.log_softmax(1)[0, word]
+        previous = generator.word_rnn.embed.weight[words].mean(0, keepdim=True)
+    losses = generator.losses(regions.select(slice(1)), paragraphs[:1], COMPLETE[:1])
+    torch.testing.assert_close(losses["reconstruction"], -total)
 
 
 def test_equation_5_by_hand():
+    attention = Attention(width=2, query=2)
+    attention.alpha.data = torch.tensor([1.0, 2.0])
+    attention.beta.weight.data, attention.beta.bias.data = torch.eye(2), torch.zeros(2)
     values = torch.tensor([[[1.0, 0.0], [0.0, 1.0], [9.0, 9.0]]])
-    q = torch.tensor([[[math.log(2), math.log(6) / 2]]])  # scores: log 2 and log 6
-    seen, weights = plain_attention().over(values)(q, torch.tensor([[[0, 0, -math.inf]]]))
-    assert weights[0, 0].tolist() == pytest.approx([0.25, 0.75, 0])
-    assert seen[0, 0].tolist() == pytest.approx([0.25, 0.75])
+    query = torch.tensor([[math.log(2), math.log(6) / 2]])  # scores: log 2 and log 6
+    seen, weights = attention(values, query, torch.tensor([[0, 0, -math.inf]]))
+    assert weights[0].tolist() == pytest.approx([0.25, 0.75, 0])
+    assert seen[0].tolist() == pytest.approx([0.25, 0.75])
 
 
-def test_equation_6_by_hand(tiny):
-    word_rnn = tiny(plain=True, embed=2).word_rnn
+def test_the_planner_asks_with_this_paragraph_state_and_the_last_sentence_state(core, regions):
+    planner, v, previous = core().planner, torch.randn(2, 3, 7), torch.randn(2, 6)
+    _, state = planner.step(torch.randn(2, 6), planner.start(v, regions))
+    h_p, _ = planner.paragraph_rnn(planner.norm(previous), state[:2])
+    query = planner.attention.beta(torch.cat([h_p, state[2]], 1))
+    scores = (v * query[:, None]) @ planner.attention.alpha
+    a = scores.masked_fill(~regions.mask, -math.inf).softmax(1)
+    h_s, _ = planner.sentence_rnn((a[..., None] * v).sum(1), state[2:4])
+    plan, _ = planner.step(previous, state)
+    torch.testing.assert_close(plan, Plan(h_s, planner.stop(h_s)[:, 0], a))
+
+
+def test_equation_6_by_hand(core):
+    word_rnn = core(embed=2).word_rnn
     word_rnn.embed.weight.data[4:7] = torch.tensor([[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]])
     word_rnn.attention.beta.weight.data.zero_()
     word_rnn.attention.beta.bias.data = torch.tensor([math.log(3), 0.0])
     word_rnn.attention.alpha.data.fill_(1)
-    offer = word_rnn.offer(torch.tensor([[[4, 0], [5, 6]]]), torch.zeros(1, 2, 7))
-    plan = Plan(torch.zeros(1, 1, 8), torch.zeros(1, 1), torch.tensor([[[0.2, 0.8]]]))
-    steps, row = WordSteps(word_rnn, plan, offer), torch.tensor([0])
-    _, _, weights = steps.advance(*steps.given(torch.zeros(1, 2), row), steps.blank(1), row, 1)
-    assert weights[0, 0].tolist() == pytest.approx([0.6 / 2.2, 0.8 / 2.2, 0.8 / 2.2])
+    phrases = word_rnn.phrase_words(torch.tensor([[[4, 0], [5, 6]]]))
+    plan = Plan(torch.zeros(1, 8), torch.zeros(1), torch.tensor([[0.2, 0.8]]))
+    attended = outputs_of(word_rnn.attention)
+    word_rnn.step(torch.tensor([START]), word_rnn.start(plan, phrases))
+    ((f_l, weights),) = attended
+    assert weights[0].tolist() == pytest.approx([0.6 / 2.2, 0.8 / 2.2, 0.8 / 2.2])
+    assert f_l[0].tolist() == pytest.approx([0.6 / 2.2, 0.8 / 2.2])
 
 
-def test_equation_3_and_the_stop_loss_by_hand(tiny, regions, paragraphs):
-    generator = tiny(plain=True)
+def test_equation_3_and_the_stop_loss_by_hand(core, regions, paragraphs):
+    generator = core()
     generator.word_rnn.embed.weight.data.zero_()  # all 12 words are equally likely
     generator.planner.stop.weight.data.zero_()
     generator.planner.stop.bias.data.fill_(math.log(1 / 3))  # STOP has 1/4
-    losses = generator.losses(regions, paragraphs, WHOLE)
+    losses = generator.losses(regions, paragraphs, COMPLETE)
     assert losses["reconstruction"].item() == pytest.approx((13 + 5) / 2 * math.log(12))
     assert losses["stop"].item() == pytest.approx(-(3 * math.log(0.75) + 2 * math.log(0.25)) / 2)
 
 
-def test_a_caption_teaches_no_stop(tiny, regions, paragraphs):
-    assert tiny().losses(regions, paragraphs[:, :1], ~WHOLE)["stop"] == 0
+def test_a_caption_teaches_no_stop(core, tiny, regions, paragraphs):
+    for generator in (core(), tiny().generator):
+        assert generator.losses(regions, paragraphs[:, :1], ~COMPLETE)["stop"] == 0
 
 
 def test_guidance_by_hand():
@@ -83,8 +124,11 @@ def test_fatigue_starts_at_nothing_and_grows_with_the_count():
     assert (cost / cost[5]).tolist() == pytest.approx([0, 0, 0, 0, 2, 1, 0])  # log 4 = 2 log 2
 
 
-def test_both_attentions_change_with_their_query(tiny, regions, paragraphs):
-    by_region, by_word, _ = trace_attention(tiny(plain=True), regions[:1], paragraphs[0])
+def test_both_attentions_change_with_their_query(core, regions, paragraphs):
+    generator = core()
+    attended = outputs_of(generator.word_rnn.attention)
+    _, plans = generator(regions.select(slice(1)), paragraphs[:1])
+    by_region, by_word = plans.attention[0], torch.stack([weights for _, weights in attended], 1)
     assert not torch.allclose(by_region[0], by_region[1], atol=1e-4)
     assert not torch.allclose(by_word[0, 0], by_word[0, 1], atol=1e-5)
     assert torch.allclose(by_word.sum(2), torch.ones(3, 5))
@@ -92,22 +136,24 @@ def test_both_attentions_change_with_their_query(tiny, regions, paragraphs):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_batch_equals_its_examples_whatever_the_padding(tiny, regions, paragraphs, kind):
-    generator = tiny(**kind)
-    second = PhrasedRegions(*(part[1:, :2] for part in vars(regions).values()))
+    model = tiny(**kind)
+    generator = model.generator
+    second = RegionBatch(*(part[1:, :2] for part in regions))
     alone = [
-        generator.losses(regions[:1], paragraphs[:1], WHOLE[:1]),
-        generator.losses(second, paragraphs[1:, :2, :5], WHOLE[:1]),
+        generator.losses(regions.select(slice(1)), paragraphs[:1], COMPLETE[:1]),
+        generator.losses(second, paragraphs[1:, :2, :5], COMPLETE[:1]),
     ]
-    together = generator.losses(regions, F.pad(paragraphs, (0, 2, 0, 1)), WHOLE)
+    together = generator.losses(regions, F.pad(paragraphs, (0, 2, 0, 1)), COMPLETE)
     for name, loss in together.items():
         assert loss.item() == pytest.approx(sum(own[name].item() for own in alone) / 2, rel=1e-5)
-    settings = ParagraphSettings(BeamSettings(2, max_words=5), block_trigrams=True)
-    written = words_of(write_paragraphs(generator, regions, settings))
-    assert written[1:] == words_of(write_paragraphs(generator, second, settings))
+    writing = {"beam": BeamConfig(2, max_words=5), "block_trigrams": True}
+    written = words_of(write(model, regions, **writing))
+    assert written[1:] == words_of(write(model, second, **writing))
 
 
-def test_no_word_is_predicted_from_what_comes_after_it(tiny, regions, paragraphs):
-    generator, changed = tiny(), paragraphs.clone()
+@pytest.mark.parametrize("plain", [True, False], ids=["the paper's", "with additions"])
+def test_no_word_is_predicted_from_what_comes_after_it(tiny, regions, paragraphs, plain):
+    generator, changed = tiny(plain).generator, paragraphs.clone()
     changed[0, 1, 1] = 6  # the fifth word to be predicted
     before, after = (generator(regions, text)[0] for text in (paragraphs, changed))
     assert torch.allclose(before[:5], after[:5]) and not torch.allclose(before[6], after[6])
@@ -115,62 +161,93 @@ def test_no_word_is_predicted_from_what_comes_after_it(tiny, regions, paragraphs
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_writing_and_teacher_forcing_are_one_model(tiny, regions, kind):
-    generator = tiny(**kind)
+    model = tiny(**kind)
+    generator = model.generator
     generator.word_rnn.bias.data[[0, 1, UNKNOWN]] = -20
     generator.word_rnn.bias.data[END] = -5
-    greedy = ParagraphSettings(BeamSettings(1, max_words=4), sentences=3)
-    written = write_paragraphs(generator, regions, greedy)
+    written = write(model, regions, beam=BeamConfig(1, max_words=4), sentences=3)
     guesses = generator(regions, written)[0].argmax(1).view(2, 3, 5)
     assert torch.equal(guesses[..., :4], written[..., 1:5])
 
 
-@pytest.mark.parametrize("kind", [*KINDS, "flat"])
+@pytest.mark.parametrize("kind", [*KINDS, {"flat": True, "word": 24}])
 def test_each_model_learns_one_batch_by_heart(tiny, regions, paragraphs, kind):
-    model = ImageFlat(4, 12, tiny(word=24).settings) if kind == "flat" else tiny(**kind)
-    optimiser = torch.optim.Adam(model.parameters(), 0.02)
+    model = tiny(**kind)
+    optimizer = torch.optim.Adam(model.parameters(), 0.02)
     for _ in range(150):
-        optimiser.zero_grad()
-        sum(model.losses(regions, paragraphs, WHOLE).values()).backward()
-        optimiser.step()
-    write = ImageFlat.write if kind == "flat" else write_paragraphs
-    assert words_of(write(model, regions, ParagraphSettings())) == words_of(paragraphs)
+        optimizer.zero_grad()
+        sum(model.generator.losses(regions, paragraphs, COMPLETE).values()).backward()
+        optimizer.step()
+    assert model.generate(regions) == model.spell(paragraphs)
 
 
 def test_at_most_six_sentences_of_thirty_words(tiny, regions):
-    generator = tiny()
+    model = tiny()
+    generator = model.generator
     generator.word_rnn.bias.data[END] = generator.planner.stop.bias.data[0] = -99
-    written = words_of(write_paragraphs(generator, regions, ParagraphSettings()))
+    written = words_of(write(model, regions))
     assert [[len(sentence) for sentence in own] for own in written] == [[30] * 6] * 2
 
 
 def test_a_given_first_sentence_steers_the_rest_and_is_never_the_last(tiny, regions, paragraphs):
-    generator = tiny()
+    model = tiny()
+    generator = model.generator
     generator.planner.stop.bias.data.fill_(99)
-    assert write_paragraphs(generator, regions, ParagraphSettings()).size(1) == 1
-    written = write_paragraphs(generator, regions, ParagraphSettings(), paragraphs[:, 0])
+    assert write(model, regions).size(1) == 1
+    written = write(model, regions, paragraphs[:, 0])
     assert [own[:-1] for own in words_of(written)] == [[[4, 5, 6]], [[9, 10]]]
     topics = [generator.plan(regions, text)[0].topic for text in (paragraphs, paragraphs.flip(0))]
     assert torch.equal(topics[0][:, 0], topics[1][:, 0])
     assert not torch.allclose(topics[0][:, 1], topics[1][:, 1])
 
 
-def test_unknown_words_are_passed_over(tiny):
-    summaries = tiny().summarise(pad_paragraphs([[[4, 5], [4, UNKNOWN, 5], [UNKNOWN]]]))[0]
+def test_unknown_words_are_passed_over(core):
+    summaries = core().embed_sentences(pad_paragraphs([[[4, 5], [4, UNKNOWN, 5], [UNKNOWN]]]))[0]
     assert torch.allclose(summaries[0], summaries[1]) and not summaries[2].any()
 
 
 @pytest.mark.parametrize("concat", [False, True])
 def test_blocking_leaves_no_trigram_twice(tiny, regions, concat):
-    generator = tiny(plain=True)
+    model = tiny(plain=True)
+    generator = model.generator
     generator.word_rnn.bias.data[[4, 5]], generator.word_rnn.bias.data[END] = 6, -9
 
     def repeats(block):
-        settings = ParagraphSettings(BeamSettings(2, max_words=6), block, sentences=5)
+        own = model.with_writing(beam=BeamConfig(2, max_words=6), block_trigrams=block)
+        written = write(own, regions, sentences=5)
         if concat:
-            written = sentence_concat(generator, regions, settings, torch.rand(2, 4, 7))
-        else:
-            written = write_paragraphs(generator, regions, settings)
+            uniform = torch.rand(2, 4, 7)
+            written = sentence_concat(generator, regions, written[:, 0], own.constrain, uniform)
         runs = [tuple(s[at : at + 3]) for s in words_of(written)[0] for at in range(len(s) - 2)]
         return len(runs) - len(set(runs))
 
     assert repeats(block=True) == 0 < repeats(block=False)
+
+
+@pytest.mark.parametrize("words", [1, 5, 9])
+def test_a_paragraph_ends_with_the_sentence_that_reaches_its_words(tiny, regions, words):
+    beam = BeamConfig(2, max_words=3)
+    for paragraph in write(tiny(), regions, beam=beam, most_sentences=9, words=words):
+        counts = [count for count in (paragraph > END).sum(1).tolist() if count]
+        assert sum(counts[:-1]) < words <= sum(counts)
+
+
+def test_a_repeat_costs_by_its_own_rows_uses_and_a_stop_word_nothing(tiny):
+    def flat(words, state):
+        return torch.zeros(len(words), 12), state
+
+    model, earlier = (
+        tiny().with_writing(repeat_cost=2.0),
+        torch.tensor([[4, 4, 5, 6], [6, 0, 0, 0]]),
+    )
+    model.repeatable[5] = True
+    step, state = model.constrain(flat, (torch.zeros(2),), earlier)
+    logits, _ = step(torch.ones(3).long(), tuple(part[[0, 1, 1]] for part in state))
+    expected = torch.zeros(3, 12)
+    expected[0, 4], expected[:, 6] = -2 * math.log(3), -2 * math.log(2)
+    torch.testing.assert_close(logits, expected)
+
+
+def test_image_flat_refuses_a_first_sentence(tiny, regions, paragraphs):
+    with pytest.raises(UserError, match="plans no sentences"):
+        tiny(flat=True).generate(regions, first=paragraphs[:1, 0])

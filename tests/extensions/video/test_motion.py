@@ -6,10 +6,9 @@ from safetensors.torch import save_file
 from torchvision.models.video import R3D_18_Weights, r3d_18
 
 from paragen_lite import UserError
-from paragen_lite.video import pretrained
-from paragen_lite.video.motion import pool_boxes
-from paragen_lite.video.pretrained import NoMotionWeights, PretrainedMotion
-from paragen_lite.video.small_c3d import change_and_shade
+from paragen_lite.extensions.video import motion
+from paragen_lite.extensions.video.clip_motion import change_and_shade
+from paragen_lite.extensions.video.motion import NoMotionWeights, PretrainedMotion, pool_boxes
 
 
 def test_a_box_has_the_motion_of_its_own_cells():
@@ -37,7 +36,7 @@ def test_weights_from_a_folder_give_torchvisions_own_features(tmp_path):
 
 @pytest.fixture
 def small(monkeypatch):
-    monkeypatch.setattr(pretrained, "r3d_18", lambda: torch.nn.Linear(1, 1))
+    monkeypatch.setattr(motion, "r3d_18", lambda: torch.nn.Linear(1, 1))
 
 
 @pytest.mark.parametrize(

@@ -6,14 +6,16 @@ from PIL import Image
 
 import paragen_lite
 from paragen_lite import UserError
+from paragen_lite.api.describe import across_frames
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.videos import Video
-from paragen_lite.describing import across_frames
-from paragen_lite.experiments import rtt_table4
-from paragen_lite.experiments.video_material import VideoMaterial
+from paragen_lite.experiments import rtt_tables, tables
+from paragen_lite.experiments import variants as v
+from paragen_lite.experiments.inputs import read_inputs
+from paragen_lite.extensions.video.motion import NoMotionWeights
+from paragen_lite.extensions.video.video_set import stored_seconds
 from paragen_lite.regions.store import RegionStore
-from paragen_lite.video.pretrained import NoMotionWeights
-from paragen_lite.video.video_set import stored_seconds
+from paragen_lite.training.checkpoints import save_checkpoint
 
 pytestmark = pytest.mark.usefixtures("stand_ins", "empty_cache")
 
@@ -62,7 +64,7 @@ def test_nothing_is_decoded_twice(shoot, monkeypatch):
 
 def test_a_model_of_videos_trains_opens_and_describes(kitchen, tmp_path, photos):
     trained = train(kitchen, tmp_path / "m", motion_weights="mine")
-    assert trained.model.blueprint.generator.video.motion_by_second
+    assert trained.video.motion_by_second
     assert (
         trained.writing.most_sentences == 8
         and trained.about["history"][0]["adversarial_gradient"] > 0
@@ -76,6 +78,12 @@ def test_a_model_of_videos_trains_opens_and_describes(kitchen, tmp_path, photos)
         describe(clip, model=tmp_path / "m", motion_weights="other")
     with pytest.raises(UserError, match="learned from videos"):
         describe(photos("a.jpg"), **given)
+    (tmp_path / "broken.mp4").write_text("no video")
+    with pytest.raises(UserError, match="No file could be described"):
+        describe(tmp_path / "broken.mp4", **given)
+    assert trained.extract(videos.dataset, "mine").motion_settings == videos.motion_settings
+    with pytest.raises(UserError, match="Give the --motion-weights that it was trained with"):
+        trained.extract(videos.dataset, "other")
     with pytest.raises(UserError, match="motion-weights"):
         train(kitchen, tmp_path / "m", motion_weights="other")
 
@@ -87,10 +95,9 @@ def test_without_weights_it_says_so_and_leaves_out_the_rows_with_motion(
         raise NoMotionWeights("No download.")
 
     monkeypatch.setattr("paragen_lite.experiments.extractors.PretrainedMotion", offline)
-    writers = rtt_table4.train_table4(
-        VideoMaterial(paragen_lite.read_dataset(kitchen), "smoke"), [0]
-    )
-    assert [name for name, _ in writers] == ["Middle frame", "All frames, no motion"]
+    inputs = read_inputs(paragen_lite.read_dataset(kitchen), "smoke")
+    models = tables.train_rows(inputs, rtt_tables.table4(inputs, "test"), [0])
+    assert [variant.name for variant, _ in models] == ["Middle frame", "All frames, no motion"]
     assert "no motion" in caplog.text
 
 
@@ -150,6 +157,17 @@ def test_toms_writes_on_the_chosen_topics(kitchen, tmp_path, photos):
     assert describe(photo, model=tmp_path / "m", topics=[4, 1]) == {str(photo): " ".join(expected)}
     with pytest.raises(UserError, match="numbered 0 to 5"):
         describe(kitchen / "test0.mp4", model=tmp_path / "m", topics=[6])
+    (tmp_path / "broken.png").write_text("no picture")
+    for path, options, message in [
+        (photo, {"topics": []}, "numbered 0 to 5"),
+        (photo, {"first_sentence": "A pan."}, "no RTT-GAN model"),
+        (photo, {"figure": tmp_path / "f.png"}, "Give an rtt-gan model"),
+        (photo, {"motion_weights": "mine"}, "uses no motion"),
+        (tmp_path / "broken.png", {}, "No file could be described"),
+        (tmp_path / "broken.png", {"topics": [1]}, "No file could be described"),
+    ]:
+        with pytest.raises(UserError, match=message):
+            describe(path, model=tmp_path / "m", **options)
 
 
 def test_frames_take_turns_and_do_not_repeat_each_other():
@@ -160,3 +178,32 @@ def test_frames_take_turns_and_do_not_repeat_each_other():
     for frames in range(1, 7):
         unlike = [[f"Thing{frame}{n}." for n in range(6)] for frame in range(frames)]
         assert frames <= len(across_frames(unlike)) <= 6
+
+
+@pytest.mark.parametrize("variant", [v.ALL_FRAMES, v.MOTION_BY_SECOND], ids=["no motion", "motion"])
+def test_a_model_of_videos_says_what_is_wrong_and_fetches_no_weights_for_it(
+    kitchen, photos, monkeypatch, variant
+):
+    inputs = read_inputs(paragen_lite.read_dataset(kitchen), "smoke")
+    (model,) = v.train_variants(inputs, [(variant, 0)]).values()
+    monkeypatch.setattr("paragen_lite.extensions.video.model.PretrainedMotion", None)
+    stills = Dataset("stills", (Example("a", "test", *photos("a.png")),))
+    with pytest.raises(UserError, match="stills has still pictures"):
+        model.extract(stills)
+    with pytest.raises(UserError, match="stills has still pictures"):
+        model.write(paragen_lite.extract(stills), stills.examples)
+    model.about["extractor"] = {"encoder": "scenes"}
+    with pytest.raises(UserError, match="learned from the regions of scenes"):
+        model.extract(inputs.dataset)
+    with pytest.raises(UserError, match="learned from the regions of scenes"):
+        model.write(inputs.videos, inputs.split("test"))
+
+
+@pytest.mark.parametrize("variant", [v.IMAGE_FLAT, v.HIERARCHICAL], ids=["flat", "hierarchical"])
+def test_a_baseline_without_attention_has_no_figure(kitchen, tmp_path, photos, variant):
+    run = variant.run(read_inputs(paragen_lite.read_dataset(kitchen), "smoke"), 0)
+    untrained = run.captioner(run.config, run.writing)
+    untrained.about = {"extractor": run.data.extractor}
+    save_checkpoint(untrained, tmp_path / "m")
+    with pytest.raises(UserError, match="--figure shows RTT-GAN's attention"):
+        describe(photos("a.png"), model=tmp_path / "m", figure=tmp_path / "f.png")

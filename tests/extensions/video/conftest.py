@@ -40,10 +40,11 @@ class Change:
 
 @pytest.fixture
 def stand_ins(monkeypatch):
-    for module in ("experiments.extractors", "describing"):
+    for module in ("experiments.extractors", "api.describe", "captioners.base"):
         monkeypatch.setattr(f"paragen_lite.{module}.PhotoExtractor", Colours)
+    for module in ("experiments.extractors", "api.describe", "extensions.video.model"):
         monkeypatch.setattr(f"paragen_lite.{module}.PretrainedMotion", Change)
-    monkeypatch.setattr("paragen_lite.experiments.runs.cpu_count", lambda: 1)
+    monkeypatch.setattr("paragen_lite.experiments.runner.cpu_count", lambda: 1)
 
 
 @pytest.fixture
