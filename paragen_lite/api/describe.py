@@ -8,7 +8,11 @@ from typing import Any
 
 from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.cache import atomic
-from paragen_lite.captioners.paragraphs import ParagraphCaptioner, check_first_sentence
+from paragen_lite.captioners.paragraphs import (
+    FlatCaptioner,
+    ParagraphCaptioner,
+    check_first_sentence,
+)
 from paragen_lite.data.media import find_media
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.region_files import read_regions
@@ -176,6 +180,9 @@ class Describer:
     def check_figure(self, files: Sequence[Example], path: Path) -> None:
         if not isinstance(self.model, ParagraphCaptioner):
             raise UserError("--figure shows RTT-GAN's attention. Give an rtt-gan model.")
+        options = self.model.config.generator
+        if isinstance(self.model, FlatCaptioner) or not (self.video or options.phrase_attention):
+            raise UserError("--figure shows RTT-GAN's attention, which this baseline lacks.")
         if len(files) > 1:
             raise UserError(f"--figure is of one file, and {len(files)} were given.")
         if isinstance(files[0].source, Video) and not self.video:

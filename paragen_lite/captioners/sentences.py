@@ -118,8 +118,11 @@ class SentenceCaptioner(Captioner):
 
     def write(self, features: Features, sentences: int = 3) -> Texts:
         """So many sentences for each picture. TOMS writes at most one for each of its topics."""
-        model, batches = self.with_writing(sentences=sentences), self.pictures_a_batch
-        return [text for batch in features.split(batches) for text in model.generate(batch)]
+        if sentences < 1:
+            raise UserError(f"`sentences` is {sentences}. Give 1 or more.")
+        model = self.with_writing(sentences=sentences)
+        batches = features.split(self.pictures_a_batch) if len(features) else ()
+        return [text for batch in batches for text in model.generate(batch)]
 
     def write_on(self, features: Features, topics: Sequence[Sequence[int]]) -> Texts:
         """One sentence for each topic that the caller picked for each picture."""

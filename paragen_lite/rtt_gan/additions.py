@@ -217,6 +217,12 @@ def repeat_sentences(paragraphs: Paragraphs) -> Paragraphs:
     return spoiled
 
 
+def same_shape(*texts: Paragraphs) -> list[Paragraphs]:
+    """Pads each to the most sentences and steps that any has."""
+    sentences, steps = (max(text.size(axis) for text in texts) for axis in (1, 2))
+    return [F.pad(t, (0, steps - t.size(2), 0, sentences - t.size(1)), value=PAD) for t in texts]
+
+
 def gradient_penalty(critic: Any, real: Paragraphs, fake: Paragraphs) -> Float[Tensor, ""]:
     """WGAN-GP: how far the critic's slope exceeds 1, at random points between real and fake."""
     (reals, real_mask), (fakes, fake_mask) = critic.sequences(real), critic.sequences(fake)
@@ -248,8 +254,7 @@ class OurRecipe(Recipe):
         self, critic: nn.Module, real: Paragraphs, fake: Paragraphs
     ) -> tuple[Float[Tensor, ""], Float[Tensor, ""]]:
         """The critic also learns to reject real text that we have spoiled."""
-        steps = max(real.size(2), fake.size(2))
-        real, fake = (F.pad(text, (0, steps - text.size(2)), value=PAD) for text in (real, fake))
+        real, fake = same_shape(real, fake)
         if isinstance(critic, TopicCritic):
             negatives = torch.cat([fake, shuffle_sentences(real), repeat_sentences(real)])
         else:

@@ -72,6 +72,7 @@ class TopicWordRnn(WordRnn):
         present = paragraphs[..., 0] != PAD
         sentences, topic = paragraphs[present], self.topic(plans.topic[present])
         words = self.dropout(self.embed(sentences[:, :-1]))
+        self.fused.train()  # it has no dropout, and in eval mode cuDNN would give no gradient
         h_w, _ = self.fused(torch.cat([words, topic[:, None].expand_as(words)], 2))
         return self.logits(h_w[sentences[:, 1:] != PAD], topic)
 

@@ -104,11 +104,14 @@ def adversarial_step(
 
     `unpaired` holds a batch for each of the critics' steps. Mixed precision brings its `backward`.
     """
+    if len(unpaired.real) < recipe.critic_steps:
+        raise ValueError("`unpaired` needs a paragraph or more for each of the critics' steps.")
+
     # 1. Sample. The generator stands still while the critics learn, so it writes for all at once.
     generator.eval()  # no dropout
     fake = write_fakes(generator, unpaired, max_words)
-    real_batches = unpaired.real.chunk(recipe.critic_steps)
-    fake_batches = fake.chunk(recipe.critic_steps)
+    real_batches = unpaired.real.tensor_split(recipe.critic_steps)
+    fake_batches = fake.tensor_split(recipe.critic_steps)
 
     # 2. The critics learn to score real text above generated text (Eq. 2).
     log: dict[str, Tensor] = {}

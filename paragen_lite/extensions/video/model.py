@@ -25,7 +25,7 @@ from paragen_lite.errors import UserError
 from paragen_lite.extensions.video.clip_motion import ClipMotion
 from paragen_lite.extensions.video.motion import MotionNetwork, PretrainedMotion
 from paragen_lite.extensions.video.video_set import VideoBatch, VideoReader, VideoSet
-from paragen_lite.regions.extraction import RegionSet
+from paragen_lite.regions.extraction import Extractor, RegionSet
 from paragen_lite.regions.phrases import RegionReader
 from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan.additions import GeneratorOptions, OurGenerator, WhitenedEncoder
@@ -210,28 +210,35 @@ class VideoCaptioner(ParagraphCaptioner):
         return super().reads(regions) and self.video.motion in (None, regions.motion_settings)
 
     def own_regions(self, regions: RegionSet, examples: Sequence[Any]) -> RegionSet:
-        if not (self.reads(regions) or regions.dataset.drawn):  # we lack the user's weights
-            self._refuse(regions.dataset, getattr(regions, "network", None))
+        dataset = regions.dataset
+        if self.video.motion and not (dataset.drawn or self.reads(regions)):
+            self._extractor_of_videos(dataset)  # which refuses a graver mismatch first
+            self._refuse_motion(dataset, getattr(regions, "network", None))  # we lack its weights
         return super().own_regions(regions, examples)
 
-    def extract(self, dataset: Dataset, motion_weights: str | Path | None = None) -> VideoSet:
-        """`motion_weights` is as in `paragen_lite.extract`."""
-        network: MotionNetwork | None
-        wanted, network = self.video.motion, None
-        if wanted and dataset.drawn:
-            network = self.small_network(ClipMotion, "motion.", wanted)
-        elif wanted:
-            network = PretrainedMotion(motion_weights)
-        fits = not wanted or (network and network.settings["network"] == wanted["network"])
-        if not (dataset.moving and fits):
-            self._refuse(dataset, network)
-        return VideoSet(dataset, self.extractor_for(dataset), network)
-
-    def _refuse(self, dataset: Dataset, network: MotionNetwork | None) -> None:
-        if not dataset.moving or not self.video.motion:
+    def _extractor_of_videos(self, dataset: Dataset) -> Extractor:
+        if not dataset.moving:
             raise UserError(
                 f"The model learned from videos, and {dataset.name} has still pictures."
             )
+        return self.extractor_for(dataset)
+
+    def extract(self, dataset: Dataset, motion_weights: str | Path | None = None) -> VideoSet:
+        """`motion_weights` is as in `paragen_lite.extract`."""
+        extractor, wanted = self._extractor_of_videos(dataset), self.video.motion
+        if not wanted:
+            return VideoSet(dataset, extractor, None)
+        network: MotionNetwork | None
+        if dataset.drawn:
+            network = self.small_network(ClipMotion, "motion.", wanted)
+        else:
+            network = PretrainedMotion(motion_weights)
+        if not network or network.settings["network"] != wanted["network"]:
+            self._refuse_motion(dataset, network)
+        return VideoSet(dataset, extractor, network)
+
+    def _refuse_motion(self, dataset: Dataset, network: MotionNetwork | None) -> None:
+        assert self.video.motion
         raise UserError(
             f"The model learned from the motion of {self.video.motion['network']}, and "
             f"{dataset.name} has {network.settings['network'] if network else 'none'}. "
