@@ -201,7 +201,7 @@ for name, box in {"top right quarter": top_right, "whole grid": whole}.items():
 # kite anywhere in the box.
 
 # %%
-from paragen_lite.regions.scene_encoder import SceneEncoder
+from paragen_lite.regions.scenes import SceneEncoder
 
 show_source(SceneEncoder.pool)
 
@@ -345,7 +345,11 @@ lesson.show(axes[0].figure, "region_mistakes", scenes_only=True)
 # the same answer however much padding there is.
 
 # %%
-batch = regions.batch(val[:4])
+from paragen_lite.regions.phrases import RegionReader
+from paragen_lite.text import Vocabulary
+
+read = RegionReader(regions.store, bank, Vocabulary.build(bank.phrases, least_count=1), regions=50)
+batch = read(regions.keys(val[:4]))
 print("features:", tuple(batch.features.shape), "= pictures, regions, width")
 print("real regions in each:", batch.mask.sum(dim=1).tolist())
 print(batch.mask[:, :8].int())
@@ -387,7 +391,7 @@ except UserError as error:
 # first chart is of this run, and the second of Flickr8k.
 
 # %%
-from paragen_lite.plots.charts import phrase_counts
+from paragen_lite.plots.charts import labelled_bars
 
 confident = pd.Series(
     phrase
@@ -398,9 +402,10 @@ confident = pd.Series(
 shares = 100 * confident.value_counts(normalize=True).head(12)
 counted = pd.DataFrame({"phrase": shares.index, "share": shares.to_numpy()})
 lesson.save(counted, "region_phrases")
-lesson.show(phrase_counts(counted, f"Commonest phrases ({lesson.label})"), "region_phrases")
-real = lesson.committed("region_phrases")
-lesson.show(phrase_counts(real, f"Commonest phrases ({lesson.committed_label})"))
+axis = "share of confident boxes (%)"
+lesson.show(labelled_bars(shares, axis, f"Commonest phrases ({lesson.label})"), "region_phrases")
+real = lesson.committed("region_phrases").set_index("phrase")["share"]
+lesson.show(labelled_bars(real, axis, f"Commonest phrases ({lesson.committed_label})"))
 
 # %% [markdown]
 # A long bar is a common subject, one that draws many boxes at once (as a crowd does), or a vague

@@ -41,10 +41,11 @@ import seaborn as sns
 import torch
 
 from paragen_lite.course.lesson import Lesson, expect, show_source
+from paragen_lite.experiments.pairs import cached_topics
 from paragen_lite.plots.charts import coherence_curve, topic_words
 from paragen_lite.plots.pictures import sentences_by_topic
 from paragen_lite.text import Vocabulary
-from paragen_lite.topics import TopicSettings, fit_topics
+from paragen_lite.topics import TopicConfig, fit_topics
 
 # %% [markdown]
 # First, what we are after. This cell fits LDA to the training sentences, and colours some sentences
@@ -54,7 +55,7 @@ from paragen_lite.topics import TopicSettings, fit_topics
 lesson = Lesson(dataset, profile, seeds, figures)
 sentences = [s for example in lesson.data.split("train") for s in example.sentences]
 vocabulary = Vocabulary.build(sentences, lesson.settings.least_word_count)
-topics = fit_topics(sentences, vocabulary, lesson.settings.topics)
+topics = cached_topics(sentences, vocabulary, lesson.settings.topics)
 lesson.show(
     sentences_by_topic(lesson.data.split("val")[:3], topics), "toms_figure1", scenes_only=True
 )
@@ -103,7 +104,7 @@ tiny = [
     "kite flies in sky",
     "bird flies in blue sky",
 ] * 25
-tiny_topics = fit_topics(tiny, Vocabulary.build(tiny), TopicSettings(topics=2, passes=30))
+tiny_topics = fit_topics(tiny, Vocabulary.build(tiny), TopicConfig(topics=2, passes=30))
 pd.DataFrame(tiny_topics.word_probabilities, columns=tiny_topics.words).rename_axis("topic").round(
     2
 )
@@ -145,8 +146,8 @@ expect(answer, [0.4, 0.6], "a word that the sentence's lesser topic likes", mist
 
 # %% [markdown]
 # We leave the fitting to gensim. It starts from random numbers, and so does its inference, so
-# `fit_topics` fixes the seeds, infers each training sentence's $\eta$ once, and stores it. You get
-# the same topics every time.
+# `fit_topics` fixes the seeds, and infers each training sentence's $\eta$ once. You get the same
+# topics every time, so `cached_topics` keeps them on disk.
 #
 # ## What the topics are
 #
@@ -154,7 +155,7 @@ expect(answer, [0.4, 0.6], "a word that the sentence's lesser topic likes", mist
 # topics that most training sentences belong to.
 
 # %%
-sizes = np.bincount(topics.training_shares.argmax(axis=1), minlength=topics.settings.topics)
+sizes = np.bincount(topics.training_shares.argmax(axis=1), minlength=topics.config.topics)
 top_words = topics.top_words(7)
 table4 = pd.DataFrame(
     {"topic": topic, "sentences": sizes[topic], "word": word, "probability": probability}
@@ -209,8 +210,8 @@ half = min(len(sentences) // 2, 2000 if lesson.data.drawn else 6000)
 fits = []
 for count in [5, 10, 20, 40, 80]:
     for seed in range(2):
-        settings = replace(lesson.settings.topics, topics=count, seed=seed)
-        fitted = fit_topics(sentences[:half], vocabulary, settings)
+        config = replace(lesson.settings.topics, topics=count, seed=seed)
+        fitted = cached_topics(sentences[:half], vocabulary, config)
         fits.append(
             {"topics": count, "seed": seed, "coherence": fitted.coherence(sentences[half:])}
         )
@@ -238,10 +239,9 @@ print("The course uses K =", lesson.settings.topics.topics)
 
 # %%
 from paragen_lite.data.scene_text import read_facts
-from paragen_lite.experiments.captioners import training_topics
-from paragen_lite.experiments.profiles import choose_profile
+from paragen_lite.experiments.pairs import sentence_profile, training_topics
 
-drawn_topics = training_topics(lesson.scenes, choose_profile(profile, lesson.scenes))
+drawn_topics = training_topics(lesson.scenes, sentence_profile(lesson.scenes, profile))
 readings = [read_facts(c)[0] for example in lesson.scenes.split("val") for c in example.captions]
 found = drawn_topics.infer([reading.sentence for reading in readings]).argmax(axis=1)
 kinds = np.array([reading.kind for reading in readings])
@@ -324,7 +324,7 @@ mistakes = {
 expect(answer, [[1.1, 0.6]], "one topic of two words", mistakes)
 
 # %% tags=["reveals-solution"]
-from paragen_lite.toms.topic_embedding import TopicEmbedding
+from paragen_lite.toms.model import TopicEmbedding
 
 show_source(TopicEmbedding)
 

@@ -31,13 +31,11 @@ seeds = 1
 figures = None  # `paragen-lite run` names a folder to save figures and tables in
 
 # %% tags=["imports"]
-from dataclasses import replace
-
 import pandas as pd
 import torch
 
-from paragen_lite import extract
 from paragen_lite.course.lesson import Lesson, expect, show_source
+from paragen_lite.experiments.inputs import read_inputs
 from paragen_lite.plots.charts import training_curves, word_pushes
 from paragen_lite.plots.diagrams import toms_diagram
 from paragen_lite.plots.pictures import gallery, heading
@@ -45,7 +43,8 @@ from paragen_lite.plots.scores import score_bars
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
-regions = extract(lesson.data, profile=profile)
+inputs = read_inputs(lesson.data, profile)
+regions = inputs.regions
 val = regions.dataset.split("val")
 features = regions.whole_pictures(val)  # region 0 of each picture: all that these models see
 lesson.show(toms_diagram(), "toms_diagram", scenes_only=True)
@@ -72,21 +71,22 @@ lesson.show(toms_diagram(), "toms_diagram", scenes_only=True)
 # well. The equation numbers are the TOMS paper's.
 
 # %%
-from paragen_lite.toms.lstm import LstmSettings, PictureLstm
-from paragen_lite.toms.nic import Nic
+from paragen_lite.toms.baselines import Nic
+from paragen_lite.toms.model import LstmConfig, PictureLstm
 
-show_source(PictureLstm.look, PictureLstm.read, Nic.losses)
+show_source(PictureLstm.read_picture, PictureLstm.read_words, PictureLstm.unroll, Nic.losses)
 
 # %% [markdown]
-# `look` is step 0, and `read` all later steps. `whiten` is our addition, a fixed linear map
-# measured on the training pictures: it centres the features, and turns down the few directions that
-# would drown the rest.
+# `read_picture` is step 0, `read_words` all later steps, and `step` is Eq. 2 once. The models that
+# we train first *whiten* the features. That is our addition, a fixed linear map measured on the
+# training pictures: it centres the features, and turns down the few directions that would drown the
+# rest.
 #
 # ### Teacher forcing
 #
 # In training, the model never reads its own words. At each step it is given the *true* word, and
 # asked for the next: the inputs and the targets are one sentence, shifted by one. That is **teacher
-# forcing**. It lets all steps be computed in one call, and an early mistake cannot spoil the rest.
+# forcing**. Every input is known from the start, and an early mistake cannot spoil the rest.
 # Here it is on a tiny model:
 
 # %%
@@ -101,7 +101,8 @@ for row in batch:
     print("inputs ", [words.words[i] for i in row[:-1]])
     print("targets", [words.words[i] for i in row[1:]], end="\n\n")
 
-tiny_nic = Nic(features=6, words=len(words), settings=LstmSettings(embed=4, hidden=5, layers=1))
+sizes = LstmConfig(embed=4, hidden=5, layers=1)
+tiny_nic = Nic(PictureLstm(features=6, words=len(words), config=sizes))
 print(f"loss {tiny_nic.losses(torch.randn(2, 6), batch)['sentence']:.1f}")
 print(f"blind guessing {4 * torch.tensor(len(words)).log():.1f}")
 
@@ -121,7 +122,7 @@ print(f"blind guessing {4 * torch.tensor(len(words)).log():.1f}")
 # again keeps the best few. Take a toy model in which the next word depends only on the last:
 
 # %%
-from paragen_lite.decoding import BeamSettings, beam_search
+from paragen_lite.decoding import BeamConfig, beam_search
 
 toy = Vocabulary.build(["a the dog cat kite"], least_count=1)
 follows = {"<start>": {"a": 0.6, "the": 0.4}, "the": {"dog": 0.9, "cat": 0.1}}
@@ -136,7 +137,7 @@ def toy_step(last_words, state):
 
 
 for width in (1, 2):
-    (beams,), (scores,) = beam_search(toy_step, (torch.zeros(1),), BeamSettings(width))
+    (beams,), (scores,) = beam_search(toy_step, (torch.zeros(1),), BeamConfig(width))
     found = zip(beams.tolist(), scores.exp().tolist(), strict=True)
     print(f"width {width}:", {toy.decode(ids): round(p, 2) for ids, p in found})
 
@@ -144,7 +145,7 @@ for width in (1, 2):
 # %% [markdown]
 # A width of 1 is greedy: it takes "a" for its 0.6, and then has only weak choices. A width of 2
 # keeps "the" alive, and finds a likelier sentence. Every word lowers a sentence's probability, so
-# beam search favours short ones; `BeamSettings.length_power` can offset that.
+# beam search favours short ones; `BeamConfig.length_power` can offset that.
 #
 # The beam ends with several sentences, so it is also the obvious way to get three from NIC: take
 # the three best. That is our baseline. Bear in mind that the second likeliest sentence is usually
@@ -217,9 +218,9 @@ show_source(FusionGate, Toms.topic_bias, Toms.word_logits)
 # %% [markdown]
 # Two things in that code are not in the equations, and neither changes what the model can express.
 # They only make it learn faster. First, a sigmoid is flat, with a slope of 0.25 at best, so we make
-# up for it: `Amplified` is a linear layer whose input is multiplied by a constant, which $W$ could
-# absorb. Second, with no input a gate gives $\sigma(0) = 1/2$, and a product of two gates 1/4. Such
-# an offset drowns a small signal, so we subtract it, which $b_f$ could absorb.
+# up for it: `ScaledLinear` is a linear layer whose input is multiplied by a constant `gain`, which
+# $W$ could absorb. Second, with no input a gate gives $\sigma(0) = 1/2$, and a product of two gates
+# 1/4. Such an offset drowns a small signal, so we subtract it, which $b_f$ could absorb.
 
 # %% [markdown]
 # ### Which topic, in training?
@@ -234,7 +235,7 @@ show_source(FusionGate, Toms.topic_bias, Toms.word_logits)
 # last two topics here never come up, and the shares 0.6 and 0.2 become 0.75 and 0.25:
 
 # %%
-from paragen_lite.toms.topic_embedding import sample_topics
+from paragen_lite.toms.model import sample_topics
 
 eta = torch.tensor([0.6, 0.2, 0.12, 0.08])
 sample_topics(eta.expand(1000, 4), top=2).bincount(minlength=4) / 1000
@@ -253,7 +254,9 @@ sample_topics(eta.expand(1000, 4), top=2).bincount(minlength=4) / 1000
 # $\sigma(b_k) = 1/K$. From even odds, the first updates would do nothing but push all $K$ down.
 
 # %%
-show_source(Toms.losses)
+from paragen_lite.toms.train import sentence_loss, toms_losses, topic_loss
+
+show_source(Toms.forward, sentence_loss, topic_loss, toms_losses)
 
 
 # %% [markdown]
@@ -287,11 +290,11 @@ expect(answer, [1, 3, 2], "shares of 0.1, 0.4, 0.2 and 0.3", mistakes)
 # %% [markdown]
 # ## Training
 #
-# One loop, `fit`, trains every model in this course. It takes the model's losses and a way to
-# validate it. It runs AdamW over batches of sentences of similar length, with a learning rate that
-# rises briefly and then falls to 0. After each epoch the model writes three sentences for some
-# validation pictures, and we keep the weights with the best CIDEr. Both models get the same LSTM
-# sizes and the same number of steps.
+# One loop, `Trainer.fit`, trains every model in this course. It takes a task: a model, its losses
+# and a way to validate it. It runs AdamW over batches of sentences of similar length, with a
+# learning rate that rises briefly and then falls to 0. After each epoch the model writes three
+# sentences for some validation pictures, and we keep the weights with the best CIDEr. Both models
+# get the same LSTM sizes and the same number of steps.
 #
 # > **We depart from the paper.** It has two LSTM layers of 512 units; the `lite` profile has one
 # > narrower layer, and `paper` has its sizes. It does not state its optimiser, its decoding, $N$,
@@ -302,17 +305,20 @@ expect(answer, [1, 3, 2], "shares of 0.1, 0.4, 0.2 and 0.3", mistakes)
 # again.
 
 # %%
-from paragen_lite.experiments.captioners import trained_captioners
-from paragen_lite.experiments.toms_table1 import history_table
+from itertools import product
+
+from paragen_lite.experiments.tables import history_table
+from paragen_lite.experiments.variants import NIC, TOMS, train_variants
 
 settings = lesson.settings
 print(settings.lstm, settings.toms, settings.training, settings.writing, sep="\n")
-captioners = trained_captioners(regions, settings, ["TOMS", "NIC"], lesson.seeds)
-toms, nic = captioners["TOMS", 0], captioners["NIC", 0]
+models = train_variants(inputs, product([TOMS, NIC], lesson.seeds))
+toms, nic = models[TOMS, 0], models[NIC, 0]
 
-history = history_table(captioners)
+history = history_table(models).drop(columns="stage")
 lesson.save(history, "toms_training")
-lesson.show(training_curves(history, f"Training ({lesson.label})"), "toms_training")
+axis, title = "training loss (nats a sentence)", f"Training ({lesson.label})"
+lesson.show(training_curves(history, "sentence", axis, title), "toms_training")
 
 # %% [markdown]
 # On the left is the teacher-forced loss on the words. Do not compare the two models by it: TOMS is
@@ -328,14 +334,14 @@ lesson.show(training_curves(history, f"Training ({lesson.label})"), "toms_traini
 from paragen_lite.plots.pictures import topic_line
 
 ranked = toms.topic_probabilities(features).argsort(descending=True)[:, :3].tolist()
-in_beam_order = replace(settings.writing, consensus=None)  # the other way comes further down
-plain_nic, plain_toms = replace(nic, writing=in_beam_order), replace(toms, writing=in_beam_order)
+# In the beam's own order. The other way, consensus, comes further down.
+plain_nic, plain_toms = nic.with_writing(consensus=None), toms.with_writing(consensus=None)
 by_nic, by_toms = plain_nic.write(features[:4], 3), plain_toms.write_on(features[:4], ranked[:4])
 rows = []
 for example, beams, topics, sentences in zip(val, by_nic, ranked, by_toms, strict=False):
     lines = [heading("NIC: the three best beams"), *beams, heading("TOMS: one sentence a topic")]
     for colour, (topic, sentence) in enumerate(zip(topics, sentences, strict=True)):
-        lines.append(topic_line(sentence, topic, toms.blueprint.topics[topic], colour))
+        lines.append(topic_line(sentence, topic, toms.config.topics[topic], colour))
     rows.append((example.picture(), lines))
 lesson.show(gallery(rows), "toms_figure3", scenes_only=True)
 
@@ -357,7 +363,7 @@ by_nic, by_toms = (
 )
 rows = []
 for row, (plain,), (guided,) in zip(chosen, by_nic, by_toms, strict=True):
-    guided_line = topic_line(guided, topic, toms.blueprint.topics[topic])
+    guided_line = topic_line(guided, topic, toms.config.topics[topic])
     rows.append((val[row].picture(), [heading("NIC"), plain, heading("TOMS"), guided_line]))
 lesson.show(gallery(rows), "toms_figure4", scenes_only=True)
 
@@ -374,7 +380,7 @@ my_picture, my_topic = 0, 1
 
 ((sentence,),) = plain_toms.write_on(features[[my_picture]], [[my_topic]])
 belief = toms.topic_probabilities(features)[my_picture, my_topic]
-lines = [topic_line(sentence, my_topic, toms.blueprint.topics[my_topic])]
+lines = [topic_line(sentence, my_topic, toms.config.topics[my_topic])]
 lines.append(heading(f"The classifier gives this topic {belief:.1%} for this picture."))
 lesson.show(gallery([(val[my_picture].picture(), lines)]))
 
@@ -384,10 +390,10 @@ lesson.show(gallery([(val[my_picture].picture(), lines)]))
 # each remains, and look only at common words: a rare word is too unlikely for its bias to matter.
 
 # %%
-every_topic = torch.arange(len(toms.blueprint.topics))
+every_topic = torch.arange(len(toms.config.topics))
 with torch.no_grad():
-    *_, biases = toms.model.start(features[my_picture].expand(len(every_topic), -1), every_topic)
-pushes = pd.DataFrame(biases - biases.mean(dim=0), columns=toms.blueprint.vocabulary.words)
+    *_, biases = toms.network.start(features[my_picture].expand(len(every_topic), -1), every_topic)
+pushes = pd.DataFrame(biases - biases.mean(dim=0), columns=toms.vocabulary.words)
 pushes = pushes.iloc[:, 4:200]  # past the four markers; the commonest words come first
 figure = word_pushes(
     pushes.loc[ranked[my_picture]], f"What a topic adds to the logits ({lesson.label})"
@@ -409,13 +415,13 @@ lesson.show(figure, "toms_topic_bias")
 # **consensus**; its usual name is minimum Bayes risk decoding.
 
 # %%
-from paragen_lite.consensus import ConsensusSettings, choose_by_consensus
+from paragen_lite.toms.additions import ConsensusConfig, choose_by_consensus
 
 samples = [
     f"a boy {rest}".split() for rest in ("in red jumps", "jumps", "in green jumps high", "runs")
 ]
 beam = [sentence.split() for sentence in ("a boy in blue jumps", "a boy jumps", "a boy runs")]
-choose_by_consensus([beam, beam], samples, stop_words={"a", "in"}, settings=ConsensusSettings())
+choose_by_consensus([beam, beam], samples, stop_words={"a", "in"}, config=ConsensusConfig())
 
 
 # %% [markdown]
@@ -459,11 +465,11 @@ mistakes = {
 expect(answer, 3.5, "a metric that returns the longest length in a run", mistakes)
 
 # %%
-from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table
-from paragen_lite.experiments.toms_table1 import DIFFERENCES, toms_table1
+from paragen_lite.experiments.tables import Pictures, build_table, long_table, paper_numbers, summary_table
+from paragen_lite.experiments.toms_tables import TABLE1_DIFFERENCES, sentence_rows
 
-results = toms_table1(captioners, regions, "test")
-summary = summary_table(results, DIFFERENCES)
+results = build_table(sentence_rows(Pictures.of(regions, "test"), [NIC, TOMS], TOMS), models).scores
+summary = summary_table(results, TABLE1_DIFFERENCES)
 lesson.save(long_table(results), "toms_table1")
 lesson.save(summary, "toms_table1_intervals")
 

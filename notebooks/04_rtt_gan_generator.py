@@ -34,24 +34,25 @@ corpus = None  # a file of paragraphs without pictures, to pre-train on where pa
 init_from = None  # a folder from `paragen-lite train rtt-gan`, to start from
 
 # %% tags=["imports"]
-from dataclasses import replace
+from itertools import product
 
 import torch
 
 from paragen_lite.course.lesson import Lesson, expect, show_source
-from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.tables import long_table, summary_table
-from paragen_lite.plots.charts import stage_curves
+from paragen_lite.experiments import pairs, variants
+from paragen_lite.experiments.inputs import read_inputs
+from paragen_lite.experiments.tables import Pictures, build_table, labelled, long_table, summary_table
+from paragen_lite.plots.charts import training_curves
 from paragen_lite.plots.diagrams import generator_diagram
 from paragen_lite.plots.pictures import gallery, heading
 from paragen_lite.plots.scores import score_rows
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
-material = Material(lesson.data, profile, corpus=corpus, init_from=init_from)
-regions, val = material.regions, material.split("val")
-label = lesson.label + ", joined captions" * material.joined
-phrases = material.bank.nearest(regions[val[0]].features)[:8]
+inputs = read_inputs(lesson.data, profile, corpus=corpus, init_from=init_from)
+regions, val = inputs.regions, inputs.split("val")
+label = lesson.label + ", joined captions" * inputs.joined
+phrases = pairs.phrase_bank(inputs).nearest(regions[val[0]].features)[:8]
 lines = [heading("Given: regions, with these phrases"), " · ".join(phrases)]
 lines += [heading("Wanted: a paragraph like this"), val[0].paragraphs[0]]
 lesson.show(gallery([(val[0].picture(), lines)]))
@@ -77,19 +78,19 @@ lesson.show(generator_diagram(), "rtt_generator_diagram", scenes_only=True)
 # and its output a `Plan`.
 
 # %%
-from paragen_lite.rtt_gan.planner import PooledPlanner
+from paragen_lite.rtt_gan.baselines import PooledPlanner
 
-show_source(PooledPlanner.forward)
+show_source(PooledPlanner.start, PooledPlanner.step)
 
 
 # %% [markdown]
-# `regions` holds a vector $v_j$ for each region $j$, a learned projection of its feature and its
-# box. `mask` says which of them are real and not padding. A planner first does what all sentences
-# share, and returns a function, `turn`, that is called once for each sentence. This planner keeps
-# the largest value of each unit over all regions, and gets that same pooled vector for every
-# sentence. Two things are missing. Pooling forgets *which* region was red and which was a kite. And
-# `said`, the sentence just written, is never used: the planner does not know what the word RNN made
-# of its plan.
+# `v` holds a vector $v_j$ for each region $j$, a learned projection of its feature and its box.
+# `regions.mask` says which of them are real and not padding. A planner's `start` does what all
+# sentences share, and its `step` is called once for each sentence. This planner keeps the largest
+# value of each unit over all regions, and gets that same pooled vector for every sentence. Two
+# things are missing. Pooling forgets *which* region was red and which was a kite. And `previous`,
+# the sentence just written, is never used: the planner does not know what the word RNN made of its
+# plan.
 #
 # ## The paragraph RNN: what have I said?
 #
@@ -185,15 +186,12 @@ expect(answer, [0.25, 0.75, 0], "scores of log 2 and log 6, and one padded regio
 # The package scores with $v_j \cdot (\alpha \odot q)$, which is the same sum, and adds a
 # `log_prior`. For a mask that is $\log 1 = 0$ or $\log 0 = -\infty$, and in a moment it will be
 # more. The planner below it is the diagram's middle row as far as the sentence RNN, which now reads
-# $f^v_t$. Pass over `shortcut` for now. Two helpers are there only for speed, and lesson 06
-# explains them: `times(m)` is the function `x @ m`, and `stepwise(cell)` does what that
-# `nn.LSTMCell` does.
+# $f^v_t$.
 
 # %% tags=["reveals-solution"]
-from paragen_lite.rtt_gan.attention import Attention
-from paragen_lite.rtt_gan.planner import Planner
+from paragen_lite.rtt_gan.generator import Attention, Planner
 
-show_source(Attention.over, Planner.forward)
+show_source(Attention.forward, Planner.step)
 
 # %% [markdown]
 # ## Language attention: which word can I borrow?
@@ -220,18 +218,16 @@ print(f"with log a: the weights sum to {(scores + a.log()).softmax(0).sum():.3f}
 # > know which word it has just written. Ours also reads that word, and the topic vector, at every
 # > step.
 #
-# Here is that step in its plain form. `offered` holds the $e_{j,k}$, `hint` is $f^l$, and `topic`
-# is $h^S_t$ brought to an embedding's width. Its `attend` applies $\beta$ and then does your
-# exercise, and `step` runs once a word. Training runs a rearranged form, which gives the same
-# numbers much faster; lesson 06 leads from one to the other. Pass over `shortcut` again. A step
-# ends in a `guess` at the next word's embedding, and each word's logit is the dot product of its
-# own embedding with that guess.
+# Here is the word RNN. `start` runs once a sentence, and `step` once a word. `phrase_vectors` holds
+# the $e_{j,k}$, and `topic` is $h^S_t$ brought to an embedding's width. Training runs a rearranged
+# form, which gives the same numbers much faster; lesson 06 leads from one to the other. In
+# `logits`, the layer `output` makes a *guess* at the next word's embedding, and each word's logit
+# is the dot product of its own embedding with that guess, plus a bias.
 
 # %%
-from paragen_lite.benchmark.plain_generator import word_step
-from paragen_lite.rtt_gan.word_rnn import WordRnn
+from paragen_lite.rtt_gan.generator import WordRnn
 
-show_source(word_step, WordRnn.logits)
+show_source(WordRnn.start, WordRnn.step, WordRnn.logits)
 
 # %% [markdown]
 # ## The reconstruction loss
@@ -248,16 +244,14 @@ show_source(word_step, WordRnn.logits)
 
 # %%
 from paragen_lite.batches import pad_paragraphs
-from paragen_lite.rtt_gan.generator import Generator
-from paragen_lite.rtt_gan.inputs import PhrasedRegions
-from paragen_lite.rtt_gan.settings import GeneratorSettings
+from paragen_lite.rtt_gan.generator import Generator, GeneratorConfig, RegionBatch, RegionEncoder
 
-sizes = GeneratorSettings(region=6, embed=4, paragraph=5, sentence=7, word=5)
-tiny = Generator(features=8, words=10, settings=sizes)
+sizes = GeneratorConfig(region=6, embed=4, paragraph=5, sentence=7, word=5)
+tiny = Generator(RegionEncoder(features=8, config=sizes), Planner(sizes), WordRnn(words=10, config=sizes))
 phrase_ids = torch.tensor([[[4, 5], [6, 0], [7, 0]], [[8, 9], [4, 0], [0, 0]]])  # 3 regions, and 2
 boxes = torch.tensor([0.1, 0.1, 0.6, 0.6]).expand(2, 3, 4)
 paragraphs = pad_paragraphs([[[4, 5, 6], [7]], [[8, 9]]])
-logits, plans = tiny(PhrasedRegions(torch.randn(2, 3, 8), boxes, phrase_ids), paragraphs)
+logits, plans = tiny(RegionBatch(torch.randn(2, 3, 8), boxes, phrase_ids), paragraphs)
 print(paragraphs, f"logits: {tuple(logits.shape)}", sep="\n")
 print("a_j of each first sentence:", plans.attention[:, 0].detach().numpy().round(2), sep="\n")
 
@@ -271,7 +265,7 @@ print("a_j of each first sentence:", plans.attention[:, 0].detach().numpy().roun
 # That is the paper's generator. It had 14,575 paragraphs to learn from, and we have far fewer, so
 # we give it some help. We train it both with and without, so you will see what that is worth.
 #
-# | setting | what it does | why |
+# | option | what it does | why |
 # |---|---|---|
 # | `tagged_phrases` | adds a projection of $v_j$ to each $e_{j,k}$ | so the word "kite" also carries that kite's place and look |
 # | `shortcuts` | feeds $h^P$ to the sentence RNN too, and adds $f^l$ to the guess | to copy a word is then easy from the start |
@@ -326,17 +320,19 @@ expect(blocked([4, 6, 7, 4, 6, 5, 9, 6, 8, 4, 6]), [5, 7], "a text that ends in 
 # for those, and to compare fairly, these models take them too.
 
 # %%
-from paragen_lite.experiments.rtt_runs import trained_writers
-from paragen_lite.experiments.rtt_scores import history_table, whole_scores, write_all
+from paragen_lite.experiments.tables import history_table
 
-names = ["Image-Flat", "Regions-Hierarchical", "Visual attention", "Both attentions"]
-names.append("Fully, no critics")
-print(material.settings.generator, material.settings.writing, sep="\n")
-writers = trained_writers(material, names, lesson.seeds)
-ours = writers["Fully, no critics", 0]
+attending = [variants.VISUAL_ATTENTION, variants.BOTH_ATTENTIONS, variants.FULLY_NO_CRITICS]
+five = [variants.IMAGE_FLAT, variants.HIERARCHICAL, *attending]
+settings = pairs.paragraph_profile(inputs)
+print(settings.generator, settings.writing, sep="\n")
+models = variants.train_variants(inputs, product(five, lesson.seeds))
+ours = models[variants.FULLY_NO_CRITICS, 0]
 print("stages:", {stage["stage"]: f"{stage['pairs']} pairs" for stage in ours.about["stages"]})
-lesson.save(history_table(writers), "rtt_generator_training")
-lesson.show(stage_curves(history_table(writers), f"Training ({label})"), "rtt_generator_training")
+history = history_table(models)
+lesson.save(history, "rtt_generator_training")
+figure = training_curves(history, "reconstruction", "Eq. 3 (nats a paragraph)", f"Training ({label})")
+lesson.show(figure, "rtt_generator_training")
 
 # %% [markdown]
 # On the left is Eq. 3 on the training pairs, and on the right the score that picks the epoch. The
@@ -351,9 +347,9 @@ from paragen_lite.plots.pictures import checked
 rows = []
 for example in val[:2]:
     lines = []
-    for name in names:
-        (sentences,) = writers[name, 0].write(regions, [example])
-        lines += [heading(name), checked(sentences, example)]
+    for variant in five:
+        (sentences,) = models[variant, 0].write(regions, [example])
+        lines += [heading(variant.name), checked(sentences, example)]
     rows.append((example.picture(), lines))
 lesson.show(gallery(rows), "rtt_generator_examples", scenes_only=True)
 
@@ -391,11 +387,14 @@ lesson.show(word_attention(traces[0], last), "rtt_language_attention", scenes_on
 # random. To name a thing that is not there is a miss, for chance too.
 
 # %%
-from paragen_lite.experiments.rtt_scores import attention_on_things
+from paragen_lite.experiments.probes import attention_on_things
 
-test = material.split("test")
+test = Pictures.of(regions, "test")
 if lesson.data.drawn:
-    looks = {k: attention_on_things(w, regions, test) for k, w in writers.items() if k[0] in names[2:]}
+    looks = {
+        (variant.name, seed): attention_on_things(models[variant, seed], regions, test.examples)
+        for variant, seed in product(attending, lesson.seeds)
+    }
     looks = summary_table(looks)
     lesson.save(looks, "rtt_attention")
     print(looks.round(1).to_string(index=False))
@@ -438,13 +437,13 @@ lesson.show(gallery([(example.picture(), lines)]), "rtt_figure6", scenes_only=Tr
 # paragraph for every picture, and the paragraph of the training picture whose feature is nearest.
 
 # %%
-from paragen_lite.experiments.rtt_baselines import simple_baselines
+from paragen_lite.experiments.rtt_tables import model_rows, paragraph_scores, simple_rows
 
-written = simple_baselines(material, test) | write_all(writers, regions, test)
-results = whole_scores(written, test, lesson.data.drawn)
+results = build_table(simple_rows(inputs, test) + model_rows(test, five), models).scores
+names = [variant.name for variant in five]
 summary = summary_table(results, differences=list(zip(names[1:], names, strict=False)))
-lesson.save(material.labelled(long_table(results)), "rtt_generator")
-lesson.save(material.labelled(summary), "rtt_generator_intervals")
+lesson.save(labelled(long_table(results), inputs.joined), "rtt_generator")
+lesson.save(labelled(summary, inputs.joined), "rtt_generator_intervals")
 shown = ["METEOR", "CIDEr", "truth", "facts_of_reference", "repetition", "words"]
 lesson.show(score_rows(summary, shown, f"Test split ({label})"), "rtt_generator")
 
@@ -470,9 +469,8 @@ verdict_table(summary, ["METEOR", "CIDEr", "truth"])
 # %%
 both = {}
 for name, block in (("free", False), ("trigrams blocked", True)):
-    decoder = replace(ours, writing=replace(ours.writing, block_trigrams=block))
-    both[name, 0] = decoder.write(regions, val)
-scores = long_table(whole_scores(both, val, lesson.data.drawn))
+    both[name] = ours.with_writing(block_trigrams=block).write(regions, val)
+scores = long_table({(name, 0): paragraph_scores(texts, val) for name, texts in both.items()})
 scores[scores["metric"].isin(shown)].pivot_table("value", "model", "metric", sort=False).round(1)
 
 # %% [markdown]
@@ -481,10 +479,10 @@ scores[scores["metric"].isin(shown)].pivot_table("value", "model", "metric", sor
 # it does on your data. On scenes we can also ask which kinds of fact go wrong:
 
 # %%
-from paragen_lite.experiments.rtt_scores import facts_by_kind
+from paragen_lite.experiments.probes import facts_by_kind
 
 if lesson.data.drawn:
-    print(facts_by_kind(both["free", 0], val).round(1).to_string())
+    print(facts_by_kind(both["free"], val).round(1).to_string())
 
 # %% [markdown]
 # Expect trouble with counts, which a weighted *mean* of regions hides, and with relations, which

@@ -35,13 +35,16 @@ captions = None  # a data set of captions for the Semi setting; else this one's
 init_from = None  # a folder from `paragen-lite train rtt-gan`, to start from
 
 # %% tags=["imports"]
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import torch
 
 from paragen_lite.course.lesson import Lesson, expect, show_source
-from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.tables import long_table, summary_table, verdict_table
+from paragen_lite.experiments import pairs, variants
+from paragen_lite.experiments.inputs import read_inputs
+from paragen_lite.experiments.tables import Pictures, long_table, summary_table, verdict_table
 from paragen_lite.plots import charts
 from paragen_lite.plots.diagrams import critics_diagram
 from paragen_lite.plots.pictures import checked, gallery, heading
@@ -49,10 +52,10 @@ from paragen_lite.plots.scores import score_rows
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
-material = Material(lesson.data, profile, corpus, captions, init_from)
-regions, val, test = material.regions, material.split("val"), material.split("test")
-label = lesson.label + ", joined captions" * material.joined
-print(*material.describe(), sep="\n")
+inputs = read_inputs(lesson.data, profile, corpus, captions, init_from)
+regions, val, test = inputs.regions, inputs.split("val"), Pictures.of(inputs.regions, "test")
+label = lesson.label + ", joined captions" * inputs.joined
+print(*pairs.describe_inputs(inputs), sep="\n")
 lesson.show(critics_diagram(), "rtt_critics_diagram", scenes_only=True)
 
 # %% [markdown]
@@ -129,22 +132,23 @@ expect(answer, [-3, -0.2], "mean scores of 5 and 2", mistakes)
 # Each is an LSTM with its own word embeddings, and a linear layer that gives a score at *every*
 # step. The **sentence critic** steps through a sentence's words: is this plausible so far? The
 # **topic-transition critic** steps through a paragraph's sentences, each as the mean of its words:
-# does this one follow from those before? A text's score is the mean over its steps. One class
-# serves both, and `by_sentence` makes it the second.
+# does this one follow from those before? A text's score is the mean over its steps. `Critic` is
+# what the two share, and each has its own way to turn paragraphs into `sequences`.
 
 # %%
-from paragen_lite.rtt_gan.critics import Critic, constrain, gradient_penalty
+from paragen_lite.rtt_gan.critics import Critic, SentenceCritic, TopicCritic
 
-show_source(Critic.read, Critic.step_scores, Critic.forward)
+show_source(Critic, SentenceCritic, TopicCritic)
 
 
 # %% [markdown]
-# `one_hot` is for the next section, and the lines on precision and on Apple's GPU can wait for
-# lesson 06. `echo` is an addition of ours, one more input at each step: the sentence's largest dot
+# `one_hot` is for the next section, and the lines on precision can wait for lesson 06. Our own
+# topic-transition critic adds an `echo`, one more input at each step: the sentence's largest dot
 # product with an earlier one, which is high for a repeat. A critic will use *any* difference that
 # it can find. If real text had another end marker, other padding, `<unknown>` words or fewer
-# sentences, it would learn that and nothing else. So both kinds go through this one `read`, and
-# each generated paragraph is cut to the length of a real one.
+# sentences, it would learn that and nothing else. So real text is put into the generator's own
+# form, both kinds go through this one `embed_words`, and each generated paragraph gets as many
+# sentences as a real one.
 #
 # ## A gradient through a choice of word
 #
@@ -190,6 +194,17 @@ for every_word, right in ((True, usual), (False, papers)):
 # chosen. The usual form raises the first word's logit. The paper's form *lowers* it: all it can
 # learn is "more of the word I chose", or less.
 #
+# ## One adversarial step
+#
+# Here is a whole step of training, from writing the fakes to both optimisers. A `recipe` brings the
+# two losses of exercise 1, and the generator's passes its gradient as in exercise 2.
+
+# %%
+from paragen_lite.rtt_gan.train import adversarial_step
+
+show_source(adversarial_step)
+
+# %% [markdown]
 # ## Two recipes
 #
 # The slope of a critic must be limited. The paper **clips** every weight to $\pm 0.01$ after each
@@ -197,11 +212,15 @@ for every_word, right in ((True, usual), (False, papers)):
 # random points between real and generated text, and add a loss where it is above 1.
 
 # %%
-show_source(constrain, gradient_penalty)
+from paragen_lite.rtt_gan.additions import gradient_penalty
+from paragen_lite.rtt_gan.train import Recipe
+
+show_source(Recipe.constrain, gradient_penalty)
 
 # %% [markdown]
-# With the penalty, `constrain` only keeps the embeddings at length 1. We will run the paper's
-# recipe on lesson 04's last generator, and beside it one that we found on validation data:
+# That `constrain` is the paper's `Recipe`'s. `OurRecipe` has the penalty, and its `constrain` only
+# keeps the embeddings at length 1. We will run the paper's recipe on lesson 04's last generator,
+# and beside it ours, which we found on validation data:
 #
 # | | the paper's | ours | why |
 # |---|---|---|---|
@@ -240,16 +259,16 @@ show_source(constrain, gradient_penalty)
 # paragraphs where the data set has them. No gradient comes from those.
 
 # %%
-from paragen_lite.experiments.rtt_runs import trained_writers
-from paragen_lite.experiments.rtt_scores import history_table
+from paragen_lite.experiments.tables import history_table
 
-semi = ["Semi, no critics", "Semi, paper's recipe", "Semi"]
+semi = [variants.SEMI_NO_CRITICS, variants.SEMI_PAPER, variants.SEMI]
 if lesson.data.drawn:
-    semi.insert(1, "Semi, paper's recipe, no fatigue")
-writers = trained_writers(material, [*semi, "Fully, no critics", "Fully", "Semi + Fully"], lesson.seeds)
-history = history_table(writers)
-figure = charts.adversarial_curves(history[history["model"].isin(semi)], f"Semi ({lesson.label})")
-lesson.show(figure, "rtt_contest")
+    semi.insert(1, variants.SEMI_PAPER_NO_FATIGUE)
+fully = [variants.FULLY_NO_CRITICS, variants.FULLY, variants.SEMI_AND_FULLY]
+models = variants.train_variants(inputs, product(semi + fully, lesson.seeds))
+history = history_table(models)
+of_semi = history[history["model"].isin([variant.name for variant in semi])]
+lesson.show(charts.adversarial_curves(of_semi, f"Semi ({lesson.label})"), "rtt_contest")
 
 # %% [markdown]
 # The first two panels show each critic's gap, on a logarithmic scale; ours begins after the
@@ -260,9 +279,9 @@ lesson.show(figure, "rtt_contest")
 
 # %%
 last_stage = history[history["stage"] == history["model"]].groupby("model")
-for name in semi[1:]:
+for variant in semi[1:]:
+    name, fatigue = variant.name, models[variant, 0].generator.fatigue
     pulls = last_stage[["adversarial_gradient", "reconstruction_gradient"]].mean().loc[name]
-    fatigue = writers[name, 0].model.generator.word_rnn.fatigue
     once_each = torch.arange(4, 24)[None]  # the first twenty words after the markers
     cost = fatigue(once_each).sum().item() / 20 if fatigue else 0
     print(f"{name}: the critics pull {pulls.iloc[0] / pulls.iloc[1]:.1e} times as hard as Eq. 3.")
@@ -282,8 +301,9 @@ for name in semi[1:]:
 rows = []
 for example in val[:3]:
     lines = []
-    for name in semi:
-        lines += [heading(name), checked(writers[name, 0].write(regions, [example])[0], example)]
+    for variant in semi:
+        (sentences,) = models[variant, 0].write(regions, [example])
+        lines += [heading(variant.name), checked(sentences, example)]
     rows.append((example.picture(), lines))
 lesson.show(gallery(rows), "rtt_figure5", scenes_only=True)
 
@@ -318,14 +338,18 @@ mistakes = {"A tie is not a loss.": 0.5, "A tie is not a win.": 0.75, "Real wins
 expect(answer, 0.625, "two wins, a tie and a loss", mistakes)
 
 # %%
-from paragen_lite.experiments.critic_probes import probe_critics
+from paragen_lite.experiments.probes import probe_critics
+from paragen_lite.experiments.rtt_tables import held_out_pairs
 
-unseen, source = (regions, test), label
-if material.joined and material.corpus_pairs:  # joined captions have no order to spoil
-    unseen = material.corpus_pairs, material.corpus_pairs.dataset.examples
-    source = f"{lesson.label}, on paragraphs of {material.corpus.name}"
-judges = ["Semi, paper's recipe", "Semi", "Fully"]
-probes = pd.concat(probe_critics(writers[name, 0], *unseen).assign(model=name) for name in judges)
+held = held_out_pairs(inputs, suffix="")
+unseen, source = test, label
+if inputs.joined and held:  # joined captions have no order to spoil
+    unseen, source = held, f"{lesson.label}, on paragraphs of {inputs.corpus.name}"
+judges = [variants.SEMI_PAPER, variants.SEMI, variants.FULLY]
+probes = pd.concat(
+    probe_critics(models[judge, 0], unseen.regions, unseen.examples).assign(model=judge.name)
+    for judge in judges
+)
 lesson.save(probes.drop(columns="score"), "rtt_critics")
 lesson.show(charts.critic_bars(probes, f"What the critics prefer ({source})"), "rtt_critics")
 probes[probes["model"] == "Semi"].pivot_table("score", "critic", "text", sort=False).round(2)
@@ -341,13 +365,14 @@ probes[probes["model"] == "Semi"].pivot_table("score", "critic", "text", sort=Fa
 # paragraph, and the same with its third sentence replaced by its second:
 
 # %%
-from paragen_lite.experiments.rtt_contest import as_real
 from paragen_lite.text import split_sentences
+from paragen_lite.training.runs import as_real
 
 told = max((split_sentences(example.paragraphs[0]) for example in val[:5]), key=len)[:4]
 again = [told[1] if number == 2 else sentence for number, sentence in enumerate(told)]
-critic, words = writers["Semi", 0].model.critics["topic"], writers["Semi", 0].vocabulary
-steps, _ = critic.read(as_real([told, again], words, max_words=30))
+model = models[variants.SEMI, 0]
+critic = model.critics["topic"]
+steps, _ = critic.sequences(as_real([told, again], model.vocabulary, model.writing))
 for sentences, scores in zip((told, again), critic.step_scores(steps).tolist(), strict=True):
     print(*(f"{score:+6.2f}  {s}" for s, score in zip(sentences, scores, strict=False)), "", sep="\n")
 
@@ -368,15 +393,14 @@ for sentences, scores in zip((told, again), critic.step_scores(steps).tolist(), 
 # corpus at all.
 
 # %%
-from paragen_lite.experiments.rtt_baselines import simple_baselines
-from paragen_lite.experiments.rtt_scores import DIFFERENCES, sentence_scores, whole_scores, write_all
+from paragen_lite.experiments.rtt_tables import TABLE1_DIFFERENCES, model_rows, simple_rows
+from paragen_lite.experiments.tables import build_table, labelled
 
-lesson.save(history_table(writers), "rtt_training", tiny=True)
-written = write_all(writers, regions, test)
-results = whole_scores(simple_baselines(material, test) | written, test, lesson.data.drawn)
-summary = summary_table(results, DIFFERENCES)
-lesson.save(material.labelled(long_table(results)), "rtt_table1")
-lesson.save(material.labelled(summary), "rtt_table1_intervals")
+lesson.save(history, "rtt_training", tiny=True)
+results = build_table(simple_rows(inputs, test) + model_rows(test, semi + fully), models).scores
+summary = summary_table(results, TABLE1_DIFFERENCES)
+lesson.save(labelled(long_table(results), inputs.joined), "rtt_table1")
+lesson.save(labelled(summary, inputs.joined), "rtt_table1_intervals")
 shown = ["METEOR", "CIDEr", "truth", "well_formed_new", "well_formed_new_fact", "repetition", "words"]
 lesson.show(score_rows(summary, shown, f"Whole paragraphs, test split ({label})"), "rtt_table1")
 verdict_table(summary, ["METEOR", "CIDEr", "truth"])
@@ -402,22 +426,22 @@ verdict_table(summary, ["METEOR", "CIDEr", "truth"])
 # paragraphs on those.
 
 # %%
-semi_rows = {key: text for key, text in written.items() if "Fully" not in key[0]}
-by_sentence = sentence_scores(semi_rows, regions.dataset.split("test"))
+from paragen_lite.experiments.rtt_tables import sentence_scores
+
+by_sentence = build_table(model_rows(test, semi, sentence_scores), models).scores
 lesson.save(long_table(by_sentence), "rtt_semi_sentences")
-lesson.save(summary_table(by_sentence, DIFFERENCES), "rtt_semi_sentences_intervals")
+lesson.save(summary_table(by_sentence, TABLE1_DIFFERENCES), "rtt_semi_sentences_intervals")
 apart = ["CIDEr_first", "CIDEr_later", "IC", "repetition", "words"]
 title = f"Sentence by sentence, test split ({lesson.label})"
 lesson.show(score_rows(summary_table(by_sentence), apart, title), "rtt_semi_sentences")
 
 # %%
-if held := material.corpus_pairs:
-    pairs = held.dataset.examples
-    semi_writers = {key: writer for key, writer in writers.items() if key[0] in semi}
-    on_pairs = whole_scores(write_all(semi_writers, held, pairs), pairs)
+if held:
+    on_pairs = build_table(model_rows(held, semi), models).scores
     lesson.save(long_table(on_pairs), "rtt_semi_pairs")
-    lesson.save(summary_table(on_pairs, DIFFERENCES), "rtt_semi_pairs_intervals")
-    title = f"Whole paragraphs, {len(pairs)} held-out pairs of {held.dataset.name} ({lesson.label})"
+    lesson.save(summary_table(on_pairs, TABLE1_DIFFERENCES), "rtt_semi_pairs_intervals")
+    count, name = len(held.examples), held.regions.dataset.name
+    title = f"Whole paragraphs, {count} held-out pairs of {name} ({lesson.label})"
     lesson.show(score_rows(summary_table(on_pairs), shown, title), "rtt_semi_pairs")
 
 # %% [markdown]

@@ -40,17 +40,21 @@ from statistics import mean, stdev
 import pandas as pd
 
 from paragen_lite.course.lesson import Lesson, expect, show_source
-from paragen_lite.experiments import claims, rtt_scores, rtt_tables, toms_table1, toms_table3
-from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments import claims, rtt_tables, toms_tables
+from paragen_lite.experiments.inputs import read_inputs
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
 from paragen_lite.plots import diagrams
-from paragen_lite.plots.scores import claims_chart, coverage_curves, paper_effects, score_rows, seeds_chart
+from paragen_lite.plots.charts import labelled_bars
+from paragen_lite.plots.scores import claims_chart, coverage_curves, score_rows, seeds_chart
+from paragen_lite.plots.theme import FAINT
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
-material = Material(lesson.data, profile, corpus, captions, init_from)
+inputs = read_inputs(lesson.data, profile, corpus, captions, init_from)
 effects = pd.Series({claim.name: claim.paper for claim in claims.CLAIMS})
-lesson.show(paper_effects(effects), "paper_effects", scenes_only=True)
+title = "What the papers claim (their figures, on Flickr8k and Stanford)"
+figure = labelled_bars(effects, "the paper's difference, score × 100", title, FAINT)
+lesson.show(figure, "paper_effects", scenes_only=True)
 
 # %% [markdown]
 # Each bar is something that one of the papers concludes, as the difference between two of its rows.
@@ -69,19 +73,17 @@ lesson.show(paper_effects(effects), "paper_effects", scenes_only=True)
 # 4. **Choose on validation data,** in the same way for all, and score the test split last.
 # 5. **Measure the luck,** of the test pictures and of the seed.
 #
-# Here are the first two as code: three of the claims, and the variants that they name.
+# Here are the first two as code: three of the claims, and the variants that they name. A variant
+# is a function that plans its training, and the options that it gives to that function.
 
 # %%
-from paragen_lite.experiments.rtt_variants import VARIANTS, Variant
-
-whole = vars(Variant())
+by_name = {own.name: own for own in (*rtt_tables.SEMI, *rtt_tables.FULLY, *rtt_tables.TABLE2)}
 by_words = {claim.words: claim for claim in claims.CLAIMS}
 for words in ("The critics help Fully", "The sentence critic helps Semi", "Phrase attention helps"):
     claim = by_words[words]
     print(claim.name)
     for row in (claim.better, claim.worse):
-        changed = {key: value for key, value in vars(VARIANTS[row]).items() if value != whole[key]}
-        print(f"    {row}:", changed)
+        print(f"    {row}:", by_name[row].plan.__name__, by_name[row].options)
 
 # %% [markdown]
 # Now we train every row that is not in the cache. Variants share the stages that they have in
@@ -89,10 +91,9 @@ for words in ("The critics help Fully", "The sentence critic helps Semi", "Phras
 # there the next time. Then we check rule 3, from the checkpoints themselves.
 
 # %%
-from paragen_lite.experiments.study import Study
-
-study = Study(material, lesson.seeds)
-rtt_tables.budget_table(study.writers)
+study = claims.study_rows(inputs)
+models = claims.train_study(inputs, study, lesson.seeds)
+rtt_tables.budget_table(models)
 
 
 # %% [markdown]
@@ -105,14 +106,19 @@ rtt_tables.budget_table(study.writers)
 # other data and another encoder: compare their order with ours, and never their length.
 
 # %%
+from paragen_lite.experiments.tables import Pictures, build_table, labelled
+
+tables = {}
+
+
 def report(name, title, metrics, differences=(), hide="^$", joined=False):
-    results = getattr(study, name)
-    if not results:
+    if not study[name]:
         return print(f"{lesson.data.name} lacks the kind of text that this table needs.")
+    tables[name] = results = build_table(study[name], models).scores
     long = rtt_tables.with_true_counts(long_table(results), lesson.data.drawn)
     summary = rtt_tables.with_true_counts(summary_table(results, differences), lesson.data.drawn)
-    lesson.save(material.labelled(long) if joined else long, name)
-    lesson.save(material.labelled(summary) if joined else summary, f"{name}_intervals")
+    lesson.save(labelled(long, joined), name)
+    lesson.save(labelled(summary, joined), f"{name}_intervals")
     title = f"{title}, test split ({lesson.label}{', joined captions' * joined})"
     shown = summary[~summary["model"].str.contains(hide)]
     lesson.show(score_rows(shown, metrics, title, paper_numbers(name)), name)
@@ -128,7 +134,7 @@ def report(name, title, metrics, differences=(), hide="^$", joined=False):
 # this lesson's diagrams, the orange boxes alone are NIC.
 
 # %%
-from paragen_lite.toms.att_fcn import AttributeAttention
+from paragen_lite.toms.baselines import AttributeAttention
 
 lesson.show(diagrams.att_fcn_diagram(), "att_fcn_diagram", scenes_only=True)
 show_source(AttributeAttention.forward)
@@ -136,7 +142,7 @@ show_source(AttributeAttention.forward)
 # %%
 report(
     "toms_table1", "Three sentences a picture", ["CIDEr", "Bleu_4", "IC", "truth"],
-    toms_table1.DIFFERENCES, hide="sentence|threshold",
+    toms_tables.TABLE1_DIFFERENCES, hide="sentence|threshold",
 )
 
 # %% [markdown]
@@ -154,8 +160,8 @@ report(
 # a poor summary. Here is the whole curve:
 
 # %%
-if study.has_captions:
-    coverage = study.coverage_by_count()
+if inputs.has_captions:
+    coverage = toms_tables.coverage_by_count(Pictures.of(inputs.regions, "test"), models)
     lesson.save(coverage, "toms_coverage")
     lesson.show(coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage")
 
@@ -200,11 +206,11 @@ expect(group_sizes([[7, 2, 7, 7, 2], [2, 5, 2, 5, 2]]), [2, 3, 3, 2], "two pictu
 # it:
 
 # %%
-from paragen_lite.toms import steered
-from paragen_lite.toms.model import SummingGate
+from paragen_lite.toms.additions import SummingGate
+from paragen_lite.toms.baselines import GuidedGates, OwnGates, ScaledInputs
 
 lesson.show(diagrams.steering_diagram(), "steering_diagram", scenes_only=True)
-show_source(steered.OwnGates, steered.GuidedGates, steered.ScaledInputs, SummingGate)
+show_source(OwnGates, GuidedGates, ScaledInputs, SummingGate)
 
 # %% [markdown]
 # `vectors` is the topic's embedding, and `Steering` says what is added to the LSTM's gates, and
@@ -219,7 +225,8 @@ show_source(steered.OwnGates, steered.GuidedGates, steered.ScaledInputs, Summing
 # > starting at 0.
 
 # %%
-report("toms_table3", "By topic groups", ["CIDEr", "Bleu_4", "METEOR"], toms_table3.DIFFERENCES)
+metrics = ["CIDEr", "Bleu_4", "METEOR"]
+report("toms_table3", "By topic groups", metrics, toms_tables.TABLE3_DIFFERENCES)
 
 # %% [markdown]
 # Two questions are in this table. Does it help to be told the topic? That is the gap to NIC. And
@@ -231,12 +238,12 @@ report("toms_table3", "By topic groups", ["CIDEr", "Bleu_4", "METEOR"], toms_tab
 # rows need no training. **Template** puts the regions' phrases into fixed frames:
 
 # %%
-from paragen_lite.experiments.rtt_baselines import fill_template
+from paragen_lite.experiments.baselines import fill_template
 
 print(*fill_template(["sunny beach", "red kite", "kite", "small boats"]))
 report(
     "rtt_table1", "Paragraphs", ["METEOR", "CIDEr", "truth", "repetition", "words", "CIDEr_pairs"],
-    rtt_scores.DIFFERENCES, hide="blocking|Typical|Nearest|fatigue", joined=material.joined,
+    rtt_tables.TABLE1_DIFFERENCES, hide="blocking|Typical|Nearest|fatigue", joined=inputs.joined,
 )
 
 # %% [markdown]
@@ -295,7 +302,7 @@ if seeds == 1:
     by_seed = lesson.committed("claims_by_seed", "scenes-study")
     source, name = "committed run, drawn scenes", None
 else:
-    by_seed = claims.claims_by_seed(study.tables, material.joined)
+    by_seed = claims.claims_by_seed(tables, inputs.joined)
     source, name = lesson.label, "claims_by_seed"
 lesson.show(seeds_chart(by_seed, f"One seed at a time ({source})"), name)
 
@@ -384,7 +391,7 @@ show_source(interval_over_seeds)
 # verdict is *inconclusive*, however far from 0 it lies.
 
 # %%
-ours = claims.claims_table(study.tables, material.joined)
+ours = claims.claims_table(tables, inputs.joined)
 lesson.save(ours, "claims")
 if seeds > 1:
     lesson.save(by_seed, "claims_by_seed")
@@ -438,10 +445,9 @@ doubtful.drop(columns="paper").join(alone).round(1)
 # and its key.
 
 # %%
-from paragen_lite.experiments.rtt_table3 import ballot_questions
 from paragen_lite.metrics.votes import make_ballot
 
-page, key = make_ballot(ballot_questions(study.writers, material.regions, study.examples[:12]))
+page, key = make_ballot(rtt_tables.ballot_questions(models, inputs.regions, inputs.split("test")[:12]))
 lesson.hand_out(page, "ballot.html")
 lesson.hand_out(key, "ballot_key.json")
 paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's share of votes (%)")

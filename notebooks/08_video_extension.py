@@ -31,15 +31,16 @@ figures = None  # `paragen-lite run` names a folder to save figures and tables i
 motion_weights = None  # for real videos: a folder with R3D-18's weights, to spare the download
 
 # %% tags=["imports"]
+import pandas as pd
 import torch
 
 from paragen_lite.course.lesson import Lesson, expect, show_source
-from paragen_lite.experiments import rtt_table4 as table4
+from paragen_lite.experiments import rtt_tables
+from paragen_lite.experiments.inputs import read_inputs
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
-from paragen_lite.experiments.video_material import VideoMaterial
 from paragen_lite.plots import diagrams
 from paragen_lite.plots.attention import attention_by_second, attention_over_time
-from paragen_lite.plots.charts import recall_bars
+from paragen_lite.plots.charts import labelled_bars
 from paragen_lite.plots.pictures import animation, checked, filmstrip, heading, told
 from paragen_lite.plots.scores import score_rows
 
@@ -86,9 +87,9 @@ lesson.show(filmstrip(video), "video_filmstrip", scenes_only=True)
 # so that one linear layer can ask for "a little later than the last event".
 
 # %%
-from paragen_lite.rtt_gan.timed_encoder import describe_times
+from paragen_lite.extensions.video.model import time_features
 
-show_source(describe_times)
+show_source(time_features)
 
 
 # %% [markdown]
@@ -136,7 +137,7 @@ expect(answer, [2, 4, 5], "a video that slows down", mistakes)
 # looks to the left and the right, and `where` tells each cell how far across the picture it lies.
 
 # %%
-from paragen_lite.video.small_c3d import SmallC3d
+from paragen_lite.extensions.video.clip_motion import SmallC3d
 
 show_source(SmallC3d)
 
@@ -150,14 +151,16 @@ show_source(SmallC3d)
 # never is.
 
 # %%
-from paragen_lite.experiments.drawn_networks import clip_motion
+from paragen_lite.experiments.extractors import clip_motion
 
-material = VideoMaterial(lesson.data, profile, motion_weights=motion_weights)
-videos = table4.prepare(material)  # each second's regions, and their motion
+inputs = read_inputs(lesson.data, profile, motion_weights=motion_weights)
+rows = rtt_tables.table4(inputs, "test")  # finds each second's regions, and their motion
 if lesson.data.drawn:
-    _, recalls = clip_motion(lesson.settings.motion)
-    lesson.show(recall_bars(recalls, "The motion network, on drawn clips"), "video_motion")
-if not material.motion:
+    _, recalls = clip_motion(profile)
+    axis = "held-out quarters of a second that it gets right (%)"
+    figure = labelled_bars(100 * pd.Series(recalls), axis, "The motion network, on drawn clips")
+    lesson.show(figure, "video_motion")
+if not inputs.motion:
     print("R3D-18's weights could not be had, so the models that need motion are left out.")
 
 
@@ -213,9 +216,9 @@ expect(pooled_motion(motion, there), [[-1.0, 2.0], [-1.0, 2.0], [1.0, 1.0]], cas
 # that dog moves. In the code that term is `how`, and `whiten_motion` standardises its input.
 
 # %%
-from paragen_lite.rtt_gan.timed_encoder import TimedEncoder
+from paragen_lite.extensions.video.model import VideoEncoder
 
-show_source(TimedEncoder.forward)
+show_source(VideoEncoder.forward)
 
 # %% [markdown]
 # > **A departure.** The last line of `forward` is ours too. An event can last three seconds, and
@@ -240,18 +243,19 @@ show_source(TimedEncoder.forward)
 # on the paragraphs alone, and then a few more, with the critics if they have any.
 
 # %%
-writers = table4.train_table4(material, lesson.seeds)
-test = material.split("test")
-written = table4.write_table4(writers, material, test)
+from paragen_lite.experiments.tables import build_table, train_rows
+
+models = train_rows(inputs, rows, lesson.seeds)
+written, results = build_table(rows, models)
+test = rows[0].pictures.examples
 
 # %% [markdown]
 # Read before you score. In a drawn clip, a sentence with a false fact is red.
 
 # %%
-models = table4.video_rows(material)
 lines = [heading("a reference"), test[0].paragraphs[0]]
-for model in models:
-    lines += [heading(model), checked(written[model, 0][0], test[0])]
+for row in rows:
+    lines += [heading(row.name), checked(written[row.name, 0][0], test[0])]
 lesson.show(told(test[0], lines), "video_examples", scenes_only=True)
 
 # %% [markdown]
@@ -265,7 +269,8 @@ lesson.show(told(test[0], lines), "video_examples", scenes_only=True)
 # over the regions of each second, for *Motion for each second*, if there is motion to be had.
 
 # %%
-weights = attention_by_second(writers[models[-1], 0], videos, test[0])
+(best_told,) = rows[-1].variants
+weights = attention_by_second(models[best_told, 0], inputs.videos, test[0])
 lesson.show(attention_over_time(weights, test[0]), "video_attention", scenes_only=True)
 
 
@@ -304,8 +309,7 @@ mistakes = {"Count all pairs, not only neighbours.": 0.75, "Those are the pairs 
 expect(share_in_order([3, 0, 1, 2, 4]), 0.7, "one event that is told too early", mistakes)
 
 # %%
-results = table4.rtt_table4(written, test)
-summary = summary_table(results, table4.DIFFERENCES)
+summary = summary_table(results, rtt_tables.TABLE4_DIFFERENCES)
 lesson.save(long_table(results), "rtt_table4")
 lesson.save(summary, "rtt_table4_intervals")
 shown = ["Bleu_4", "METEOR", "CIDEr", "motion_truth", "events_told", "events_in_order"]

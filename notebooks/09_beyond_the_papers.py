@@ -40,8 +40,8 @@ import torch
 from PIL import Image
 
 from paragen_lite.course.lesson import Lesson, expect, show_source
-from paragen_lite.experiments import beyond
-from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.experiments import pairs, rtt_tables
+from paragen_lite.experiments.inputs import read_inputs
 from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
 from paragen_lite.plots.charts import reward_curves
 from paragen_lite.plots.pictures import checked, gallery, heading
@@ -49,7 +49,7 @@ from paragen_lite.plots.scores import published_scores, score_rows
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
-material = Material(lesson.data, profile, corpus, captions, init_from)
+inputs = read_inputs(lesson.data, profile, corpus, captions, init_from)
 lesson.show(published_scores(paper_numbers("beyond")), "beyond_published", scenes_only=True)
 
 # %% [markdown]
@@ -64,7 +64,7 @@ lesson.show(published_scores(paper_numbers("beyond")), "beyond_published", scene
 # we write them in turn, each blocked by those before it.
 
 # %%
-from paragen_lite.decoding import without_repeated_trigrams
+from paragen_lite.constraints import without_repeated_trigrams
 
 show_source(without_repeated_trigrams)
 
@@ -132,22 +132,21 @@ mistakes = {
 expect(answer, -0.2, "two drawn texts", mistakes)
 
 # %% [markdown]
-# Here is the package's. A model that draws its choices is called a **policy**. Its `play` returns
-# the greedy paragraphs, the drawn ones, and their log-probabilities (`chances`); CIDEr then turns
-# the texts into rewards. `dice` are the random numbers that choose each word, and also when to
-# stop, so the model can learn the *length* that CIDEr likes.
+# Here is the package's. A model that draws its choices is called a **policy**. A `rollout` returns
+# its greedy paragraphs, the drawn ones, and their log-probabilities; CIDEr then turns the texts
+# into rewards. `sample_paragraphs` draws each word, and also when to stop, so the model can learn
+# the *length* that CIDEr likes.
 
 # %% tags=["reveals-solution"]
-from paragen_lite.experiments.policies import ParagraphPolicy
-from paragen_lite.experiments.self_critical import self_critical_loss
+from paragen_lite.extensions.self_critical import ParagraphSelfCritical, sample_paragraphs, self_critical_loss
 
-show_source(self_critical_loss, ParagraphPolicy.play)
+show_source(self_critical_loss, ParagraphSelfCritical.rollout, sample_paragraphs)
 
 
 # %% [markdown]
-# `settings` says whether trigrams are blocked. For Fully with **both** ideas, they are blocked in
-# training too, so the model learns to write well *within* the rule. TOMS is rewarded for single
-# sentences, so its one trained model serves with the rule and without.
+# `decode` blocks trigrams if the model's `writing` says so. For Fully with **both** ideas, they are
+# blocked in training too, so the model learns to write well *within* the rule. TOMS is rewarded for
+# single sentences, so its one trained model serves with the rule and without.
 #
 # ### Exercise 2 · The probability under a rule (5 minutes)
 #
@@ -177,8 +176,11 @@ expect(answer, -0.288, "a favourite that is blocked", mistakes)
 # picks among the stage's own epochs, so a stage that does harm will show it.
 
 # %%
-writers, captioners = beyond.train_beyond(material, lesson.seeds)
-history = beyond.reward_history(writers, captioners)
+from paragen_lite.experiments.tables import build_table, train_rows
+
+beyond = rtt_tables.beyond(inputs, "test")
+models = train_rows(inputs, beyond, lesson.seeds)
+history = rtt_tables.reward_history(models)
 lesson.save(history, "beyond_training")
 lesson.show(reward_curves(history, f"Self-critical training ({lesson.label})"), "beyond_training")
 
@@ -198,10 +200,8 @@ lesson.show(reward_curves(history, f"Self-critical training ({lesson.label})"), 
 # Fully. Semi and ATT-FCN then take its place, with the rule only, and are scored as TOMS is.
 
 # %%
-test = material.split("test")
-written = beyond.write_beyond(writers, captioners, material, test)
-results = beyond.beyond_table(written, material, "test")
-summary = summary_table(results, beyond.DIFFERENCES)
+written, results = build_table(beyond, models)
+summary = summary_table(results, rtt_tables.BEYOND_DIFFERENCES)
 shown = ["CIDEr", "METEOR", "CIDEr_first", "IC", "truth", "repetition", "words"]
 lesson.show(score_rows(summary, shown, f"A rule and a reward, test split ({lesson.label})"), "beyond")
 verdict_table(summary, shown).reindex(columns=shown).dropna(axis=1, how="all").fillna("")
@@ -221,11 +221,11 @@ verdict_table(summary, shown).reindex(columns=shown).dropna(axis=1, how="all").f
 # false fact is red.
 
 # %%
-model = "TOMS" if material.joined else "Fully"
+model = "TOMS" if inputs.joined else "Fully"
 rows = []
-for number, example in enumerate(test[:2]):
+for number, example in enumerate(inputs.split("test")[:2]):
     lines = []
-    for option in beyond.OPTIONS:
+    for option in rtt_tables.OPTIONS:
         lines += [heading(model + option), checked(written[model + option, 0][number], example)]
     rows.append((example.picture(), lines))
 lesson.show(gallery(rows), "beyond_examples", scenes_only=True)
@@ -272,13 +272,13 @@ lesson.show(text_only_diagram(), "text_only_diagram", scenes_only=True)
 # the same after the bridge.
 
 # %%
-from paragen_lite.experiments import text_only_table
 from paragen_lite.plots.charts import two_clouds
 
-unpaired = text_only_table.train_unpaired(material, lesson.seeds)
-library = material.library
+unpaired = rtt_tables.unpaired(inputs, "test")
+unpaired_models = train_rows(inputs, unpaired, lesson.seeds)
+library = pairs.library(inputs)
 texts = library.wholes[library.held_out]
-pictures = material.regions.whole_pictures(material.split("val")[:200])
+pictures = inputs.regions.whole_pictures(inputs.split("val")[:200])
 bridged = [library.bridge(vectors[:, None])[:, 0] for vectors in (texts, pictures)]
 spaces = {"from the encoder": (texts, pictures), "as means of the anchors": bridged}
 lesson.show(two_clouds(spaces, f"Paragraphs and pictures ({lesson.label})"), "beyond_gap")
@@ -328,8 +328,8 @@ expect(answer, [0.731, 0.269, 0], "a picture that lies far from both texts", mis
 # likenesses a mean of 0 and a spread of 1, and then the nearest anchor is left out:
 
 # %% tags=["reveals-solution"]
-from paragen_lite.regions.stand_ins import StandIns
-from paragen_lite.rtt_gan.bridge import mean_of_anchors
+from paragen_lite.extensions.text_only.library import StandIns
+from paragen_lite.extensions.text_only.model import mean_of_anchors
 
 show_source(mean_of_anchors, StandIns.rows)
 
@@ -338,7 +338,7 @@ show_source(mean_of_anchors, StandIns.rows)
 # on purpose. A photo's regions miss much of what a person tells, and show much that is not told. So
 # a model that is meant for photos gets only some of the paragraph's `own` parts, and then `others`,
 # of similar paragraphs. Each embedding also gets noise (CapDec; Nukrai et al., 2022). Without all
-# that, the generator would learn to trust every hint. A text has no boxes, so its regions have
+# that, the generator would learn to trust every region. A text has no boxes, so its regions have
 # none. The rest is lesson 05's Fully, with the same critics.
 #
 # We compare three uses of the same paragraphs. **Nearest paragraph** looks up the one whose own
@@ -348,9 +348,8 @@ show_source(mean_of_anchors, StandIns.rows)
 # names then end in `_pairs`.
 
 # %%
-by_text = text_only_table.write_unpaired(unpaired, material)
-unpaired_results = text_only_table.unpaired_table(by_text, material)
-compared = summary_table(unpaired_results, text_only_table.DIFFERENCES)
+by_text, unpaired_results = build_table(unpaired, unpaired_models)
+compared = summary_table(unpaired_results, rtt_tables.UNPAIRED_DIFFERENCES)
 lesson.save(pd.concat([long_table(results), long_table(unpaired_results)]), "beyond")
 lesson.save(pd.concat([summary, compared]), "beyond_intervals")
 whole = "CIDEr METEOR truth words CIDEr_pairs METEOR_pairs IC_pairs words_pairs".split()
@@ -363,11 +362,11 @@ verdict_table(compared, whole)
 # get for its captioned pictures, in CIDEr and in truth? Then read what they write:
 
 # %%
-_, scored = text_only_table.scored_pictures(material)
+look_up, *_, text_only = unpaired
 rows = []
-for number, example in enumerate(scored[:2]):
+for number, example in enumerate(text_only.pictures.examples[:2]):
     lines = []
-    for name in ("Nearest paragraph", "Text only"):
+    for name in (look_up.name, text_only.name):
         lines += [heading(name), checked(by_text[name, 0][number], example)]
     rows.append((example.picture(), lines))
 lesson.show(gallery(rows), "beyond_text_only_examples", scenes_only=True)

@@ -11,6 +11,7 @@ from joblib.externals.loky import get_reusable_executor
 
 from paragen_lite.batches import MAX_WORDS
 from paragen_lite.captioners.base import Captioner, Texts
+from paragen_lite.captioners.paragraphs import ParagraphCaptioner
 from paragen_lite.captioners.sentences import MAX_TOPICS
 from paragen_lite.data.clips import Clip
 from paragen_lite.data.records import Example
@@ -28,7 +29,7 @@ from paragen_lite.metrics.overlap import overlap_scores
 from paragen_lite.metrics.scoring import content_scores, score_paragraphs
 from paragen_lite.metrics.votes import Question
 from paragen_lite.regions.extraction import RegionSet
-from paragen_lite.text import STOP_WORDS, split_sentences, split_words
+from paragen_lite.text import STOP_WORDS, split_words
 from paragen_lite.training.optimizer import TrainConfig
 
 TYPICAL, NEAREST = "Typical paragraph", "Nearest photo's paragraph"
@@ -122,10 +123,10 @@ def simple_rows(inputs: Inputs, pictures: Pictures) -> list[Row]:
     ]
 
 
-def held_out_pairs(inputs: Inputs) -> Pictures | None:
+def held_out_pairs(inputs: Inputs, suffix: str = "_pairs") -> Pictures | None:
     """The corpus's own photos, whose paragraphs are of its style."""
     held = inputs.corpus_pairs
-    return Pictures(held, held.dataset.examples, "_pairs") if held else None
+    return Pictures(held, held.dataset.examples, suffix) if held else None
 
 
 def table1(inputs: Inputs, split: str) -> list[Row]:
@@ -143,9 +144,13 @@ def table1(inputs: Inputs, split: str) -> list[Row]:
     twice = [example for example in pictures.examples if len(example.paragraphs) > 1]
     if len(twice) > 1:
         first = Pictures(inputs.regions, [replace(e, paragraphs=e.paragraphs[:1]) for e in twice])
-        second = [split_sentences(example.paragraphs[1]) for example in twice]
-        rows.append(Row("Second reference", [], first, paragraph_scores, lambda _: second))
+        second = [[example.paragraphs[1]] for example in twice]
+        rows.append(Row("Second reference", [], first, _as_typed, lambda _: second))
     return rows
+
+
+def _as_typed(paragraphs: Texts, examples: Sequence[Example]) -> Scores:
+    return score_paragraphs([text for (text,) in paragraphs], examples)
 
 
 def table2(inputs: Inputs, split: str) -> list[Row]:
@@ -160,16 +165,18 @@ def with_true_counts(table: pd.DataFrame, drawn: bool) -> pd.DataFrame:
 
 
 def budget_table(models: v.Models) -> pd.DataFrame:
-    """From the checkpoints: the steps that each model took."""
+    """From the checkpoints: the steps that each model of paragraphs took."""
     rows = {}
     for (variant, _), model in models.items():
+        if not isinstance(model, ParagraphCaptioner):
+            continue
         budgets = [(TrainConfig(**own["training"]), own["pairs"]) for own in model.about["stages"]]
         steps = [budget.epochs * budget.batches_an_epoch(count) for budget, count in budgets]
         rows[variant.name] = {
             "steps before the last stage": sum(steps[:-1]),
             "in the last": steps[-1],
         }
-    return pd.DataFrame.from_dict(rows, orient="index")
+    return pd.DataFrame.from_dict(rows, orient="index").sort_index()
 
 
 def ballot_questions(
@@ -194,18 +201,15 @@ def two_openings(example: Example) -> list[str]:
     return fitting[:1] + others[:1]
 
 
-def video_variants(inputs: Inputs) -> Sequence[v.Variant]:
-    """Those of Table 4 that can be trained. The last is told most of a video."""
-    return TABLE4 if inputs.motion else (v.MIDDLE_FRAME, v.ALL_FRAMES)
-
-
 def table4(inputs: Inputs, split: str) -> list[Row]:
+    """Without a motion network, only the rows that need none. The last is told most of a video."""
     if inputs.dataset.drawn and inputs.profile == "lite" and cpu_count() > 1:
         # While one core trains the clips' motion network, another does what needs no motion.
         still = delayed(v.train_variants)(inputs, [(v.MIDDLE_FRAME, 0)])
         Parallel(2)([delayed(lambda: bool(inputs.videos))(), still])
         get_reusable_executor(reuse=True).shutdown()  # its idle workers would hold a gigabyte
-    return model_rows(Pictures.of(inputs.videos, split), video_variants(inputs))
+    variants = TABLE4 if inputs.motion else (v.MIDDLE_FRAME, v.ALL_FRAMES)
+    return model_rows(Pictures.of(inputs.videos, split), variants)
 
 
 def beyond(inputs: Inputs, split: str) -> list[Row]:

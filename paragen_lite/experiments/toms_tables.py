@@ -96,7 +96,7 @@ def coverage_by_count(pictures: Pictures, models: v.Models) -> pd.DataFrame:
 
     rows = [
         Row(variant.name, [variant], pictures._replace(suffix=f"{name}/{count}"), score, write)
-        for variant in TABLE1
+        for variant in (v.NIC, v.ATT_FCN, v.TOMS)
         for name, way in {"consensus": {}, "beam order": _BEAM_ORDER}.items()
         for count in range(1, MAX_TOPICS + 1)
         for write in [partial(first_sentences, count=count, **way)]

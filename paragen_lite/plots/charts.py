@@ -49,11 +49,14 @@ def coherence_curve(table: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def phrase_counts(table: pd.DataFrame, title: str) -> Figure:
-    """From rows of phrase and share."""
-    figure, ax = plt.subplots(figsize=(6.5, 1 + 0.2 * len(table)))
-    sns.barplot(table, x="share", y="phrase", color=PALETTE[0], errorbar=None, ax=ax)
-    ax.set(xlabel="share of confident boxes (%)", ylabel="", title=title)
+def labelled_bars(values: pd.Series, label: str, title: str, colour: str = PALETTE[0]) -> Figure:
+    """A bar for each value, from the top down, named by its index."""
+    figure, ax = plt.subplots(figsize=(7.5, 1.1 + 0.21 * len(values)))
+    ax.bar_label(ax.barh(values.index, values, color=colour), fmt="%.1f", padding=3, size=8)
+    ax.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
+    ax.grid(axis="y", visible=False)
+    ax.margins(x=0.08)
+    figure.suptitle(title)
     return figure
 
 
@@ -86,29 +89,17 @@ def reward_curves(history: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def training_curves(table: pd.DataFrame, title: str) -> Figure:
-    """From rows of model, seed, epoch, sentence (the loss) and validation. A line for each run."""
-    figure, axes = plt.subplots(1, 2, figsize=(9, 3))
-    _loss_and_validation(table, "sentence", "training loss (nats a sentence)", axes)
-    figure.suptitle(title)
-    return figure
-
-
-def stage_curves(history: pd.DataFrame, title: str) -> Figure:
-    """From rows of model, seed, reconstruction and validation, in the order of training."""
+def training_curves(history: pd.DataFrame, loss: str, label: str, title: str) -> Figure:
+    """From rows of model, seed, the `loss` and validation, in the order of training."""
     table = history.assign(epoch=history.groupby(["model", "seed"]).cumcount() + 1)
     figure, axes = plt.subplots(1, 2, figsize=(9.5, 3.2))
-    _loss_and_validation(table, "reconstruction", "Eq. 3 (nats a paragraph)", axes)
-    plt.setp(axes, xlabel="epoch, through all stages")
-    figure.suptitle(title)
-    return figure
-
-
-def _loss_and_validation(table: pd.DataFrame, loss: str, label: str, axes: np.ndarray) -> None:
     _lines(table, loss, axes[0], legend=True)
     _lines(table, "validation", axes[1])
-    axes[0].set_ylabel(label)
-    axes[1].set_ylabel("validation CIDEr × 100")
+    epochs = "epoch, through all stages" if "stage" in table else "epoch"
+    axes[0].set(xlabel=epochs, ylabel=label)
+    axes[1].set(xlabel=epochs, ylabel="validation CIDEr × 100")
+    figure.suptitle(title)
+    return figure
 
 
 def adversarial_curves(history: pd.DataFrame, title: str) -> Figure:
@@ -249,17 +240,4 @@ def benchmark_chart(table: pd.DataFrame, title: str) -> Figure:
         ax.grid(axis="y", visible=False)
     axes[0].invert_yaxis()
     figure.suptitle(title)
-    return figure
-
-
-def recall_bars(recalls: dict[str, float], title: str) -> Figure:
-    figure, ax = plt.subplots(figsize=(6.5, 0.9 + 0.24 * len(recalls)))
-    ax.bar_label(
-        ax.barh(list(recalls), [100 * r for r in recalls.values()], color=PALETTE[0]), fmt=" %.0f"
-    )
-    ax.invert_yaxis()
-    ax.grid(axis="y", visible=False)
-    ax.set(
-        xlim=(0, 108), xlabel="held-out quarters of a second that it gets right (%)", title=title
-    )
     return figure

@@ -141,16 +141,6 @@ def published_scores(table: pd.DataFrame) -> Figure:
     return figure
 
 
-def paper_effects(effects: pd.Series) -> Figure:
-    figure, ax = plt.subplots(figsize=(8, 1.1 + 0.21 * len(effects)))
-    ax.bar_label(ax.barh(effects.index, effects, color=FAINT), fmt="%.1f", padding=3, size=8)
-    ax.set(xlabel="the paper's difference, score × 100", ylim=(len(effects) - 0.4, -0.6))
-    ax.grid(axis="y", visible=False)
-    ax.margins(x=0.08)
-    figure.suptitle("What the papers claim (their figures, on Flickr8k and Stanford)")
-    return figure
-
-
 def claims_chart(claims: pd.DataFrame, title: str) -> Figure:
     """A line for each row of claims.csv, with the paper's effect as a diamond."""
     figure, ax, places = _effects(claims, title)
