@@ -102,7 +102,7 @@ def _trained(
     name: str, kind: type, data: type, count: int, config: TrainConfig, score: Callable[[Any], Any]
 ) -> Path:
     """Its folder in the cache. It is always trained on the CPU, in float32."""
-    key = digest(count, config, code_digest(kind.__module__), code_digest(Trainer.__module__))
+    key = digest(count, config, code_digest(kind.__module__), code_digest(__name__))
 
     def train(folder: Path) -> None:
         trainer = Trainer(name, config, progress=Progress(unfinished_file(key)))

@@ -65,19 +65,21 @@ def sentence_pairs(regions: RegionSet) -> list[Pair]:
 @shared
 def paragraph_profile(inputs: Inputs) -> ParagraphProfile:
     """Sized to the inputs."""
+    return profiles.with_batch_size(_sized_profile(inputs), inputs.batch_size)
+
+
+def _sized_profile(inputs: Inputs) -> ParagraphProfile:
     captions = sum(len(captions_of(example)) for example in inputs.captions.split("train"))
     pretrained = _corpus_is_larger(inputs) or bool(inputs.init_from)
     sizes = inputs.dataset.drawn, _count_paragraphs(inputs), captions, pretrained
-    profile = profiles.paragraph_profile(inputs.profile, *sizes)
-    return profiles.with_batch_size(profile, inputs.batch_size)
+    return profiles.paragraph_profile(inputs.profile, *sizes)
 
 
 def video_profile(inputs: Inputs) -> ParagraphProfile:
     texts = (p for e in inputs.dataset.split("train") for p in with_paragraph(e).paragraphs)
     longest = max(len(split_sentences(text)) for text in texts)
-    own = profiles.for_videos(
-        paragraph_profile(inputs), inputs.profile, inputs.dataset.drawn, longest
-    )
+    pictures = _sized_profile(inputs)
+    own = profiles.for_videos(pictures, inputs.profile, inputs.dataset.drawn, longest)
     return profiles.with_batch_size(own, inputs.batch_size)
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +42,8 @@ def train_runs(
 
     Progress is kept in the cache, unless it belongs in a user's `out` folder.
     """
+    if out:
+        runs = {name: _apart_if_mixed(run, hardware, out) for name, run in runs.items()}
     stages = {stage.key: stage for run in runs.values() for stage in run.stages}
     waiting = [run for run in stages.values() if not is_cached("runs", _key(run, hardware))]
     threads = max((run.training.threads or cpu_count() for run in waiting), default=1)
@@ -54,13 +56,32 @@ def train_runs(
 
 
 def _key(run: Run, hardware: Hardware) -> str:
-    """The hardware affects a run's bits."""
-    return "-".join(map(str, [run.key, *hardware.describe().values()]))
+    """The runner's own code and the hardware also affect a run's bits."""
+    content = digest(run.key, code_digest(__name__))
+    return "-".join(map(str, [content, *hardware.describe().values()]))
+
+
+def _progress(run: Run, hardware: Hardware, out: OutFolder | None) -> Progress:
+    key = _key(run, hardware)
+    path = unfinished_file(key)
+    if out:  # by the stage's name, so that a later release finds it too
+        path = out.unfinished / f"{re.sub(r'[^a-z]+', '-', run.name.lower())}.safetensors"
+    return Progress(path, {**(out.request if out else {}), **run.fingerprint()}, key[:8])
+
+
+def _apart_if_mixed(run: Run, hardware: Hardware, out: OutFolder) -> Run:
+    """A stage that other code began goes on, but must not be cached as this code's work."""
+    if isinstance(run.start, Run):
+        run = replace(run, start=_apart_if_mixed(run.start, hardware, out))
+    mixed = _progress(run, hardware, out).is_of_other_code()
+    return replace(run, resumed_in=str(out.path)) if mixed else run
 
 
 def _open(run: Run, hardware: Hardware) -> Captioner:
     model = open_checkpoint(cache_folder() / "runs" / _key(run, hardware), [run.captioner])
     model.writing = run.final_writing or run.writing
+    for stage, account in zip(run.stages[::-1], model.about["stages"][::-1], strict=False):
+        account["stage"] = stage.name  # a run of another name may have trained it
     return model
 
 
@@ -76,12 +97,8 @@ def _finish(run: Run, hardware: Hardware, out: OutFolder | None) -> None:
 
 
 def _train(run: Run, hardware: Hardware, out: OutFolder | None) -> Captioner:
-    key = _key(run, hardware)
+    key, progress = _key(run, hardware), _progress(run, hardware, out)
     start = _open(run.start, hardware) if isinstance(run.start, Run) else run.start
-    path = unfinished_file(key)
-    if out:  # by the stage's name, so that a later release finds it too
-        path = out.unfinished / f"{re.sub(r'[^a-z]+', '-', run.name.lower())}.safetensors"
-    progress = Progress(path, {**(out.request if out else {}), **run.fingerprint()}, key[:8])
     trainer = Trainer(f"{run.name}, seed {run.seed}", run.training, run.seed, hardware, progress)
     try:
         trainer.fit(partial(run.task, run, start, hardware))

@@ -34,9 +34,11 @@ class Variant:
     teacher: "Variant | None" = None  # whose paragraphs it also learns from
     # If given, a self-critical stage follows, with these changes to the way of writing.
     self_critical: Mapping[str, Any] | None = None
+    start_name: str = ""  # of the stage before that one, if it is not the variant's own
 
     def run(self, inputs: Inputs, seed: int, **more: Any) -> Run:
-        run = replace(self.plan(inputs, seed, **self.options, **more), name=self.name)
+        run = self.plan(inputs, seed, **self.options, **more)
+        run = replace(run, name=self.start_name or self.name)
         if self.self_critical is None:
             return run
         profile: Any = pairs.sentence_profile(inputs.dataset, inputs.profile)
@@ -97,9 +99,14 @@ POOLED_MOTION = Variant("Pooled motion", video, {"motion": True})
 H_RNN = Variant("h-RNN style", video, _BY_SECOND | {"h_rnn": True, "critics": ()})
 MOTION_BY_SECOND = Variant("Motion for each second", video, _BY_SECOND)
 
-TOMS_REWARDED = replace(TOMS, name="TOMS + self-critical", self_critical={})
-FULLY_REWARDED = Variant("Fully + self-critical", fully, self_critical={"block_trigrams": False})
-FULLY_BOTH = Variant("Fully + both", fully, self_critical={"block_trigrams": True})
+
+def _rewarded(start: Variant, name: str, **writing: Any) -> Variant:
+    return replace(start, name=name, self_critical=writing, start_name=start.name)
+
+
+TOMS_REWARDED = _rewarded(TOMS, "TOMS + self-critical")
+FULLY_REWARDED = _rewarded(FULLY, "Fully + self-critical", block_trigrams=False)
+FULLY_BOTH = _rewarded(FULLY, "Fully + both", block_trigrams=True)
 
 
 def train_variants(

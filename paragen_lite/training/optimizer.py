@@ -92,6 +92,8 @@ class Optimizer:
         return {"steps": self.scheduler.last_epoch, "moments": moments}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        moments = {n: own for n, name in enumerate(self.weights) if (own := state["moments"][name])}
+        """A weight that has had no gradient has no moments."""
+        stored = map(state["moments"].get, self.weights)
+        moments = {number: own for number, own in enumerate(stored) if own}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         self.scheduler = LambdaLR(self.optimizer, self._rate_factor, state["steps"] - 1)

@@ -66,6 +66,11 @@ class Progress:
                 "Repeat those to go on, or name a new folder."
             )
 
+    def is_of_other_code(self) -> bool:
+        if not self.path.exists():
+            return False
+        return json.loads(self._header()["state"])["circumstances"]["code"] != self.code
+
     def _header(self) -> dict[str, str]:
         try:
             with safe_open(self.path, "pt") as file:

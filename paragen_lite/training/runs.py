@@ -193,6 +193,7 @@ class Run:
     recipe: Any = None  # of an Adversarial task
     head_start: int = 0  # further steps of its critics before the generator's first
     final_writing: Any = None  # how it writes afterwards, if that differs
+    resumed_in: str = ""  # a folder in which other code began it; no other run has its weights
 
     @cached_property
     def key(self) -> str:
@@ -205,7 +206,7 @@ class Run:
                 hashlib.sha256(w.numpy()).hexdigest() for w in self.start.state_dict().values()
             ]
         settings = asdict(self.config), self.writing, self.training, self.recipe, self.head_start
-        return digest(code, start, self.data.digest, settings, self.seed)
+        return digest(code, start, self.data.digest, settings, self.seed, self.resumed_in)
 
     @property
     def stages(self) -> list["Run"]:
