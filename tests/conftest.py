@@ -96,3 +96,24 @@ def same_learning():
         torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-5)
 
     return check
+
+
+@pytest.fixture(scope="session")
+def smoke_scenes(_own_cache):
+    """The inputs of the smoke profile. Their regions are in the session's cache."""
+    from paragen_lite.data.readers import load_for_profile
+    from paragen_lite.experiments.inputs import read_inputs
+
+    inputs = read_inputs(load_for_profile("scenes", "smoke"), "smoke")
+    assert inputs.regions and inputs.captioned
+    return inputs
+
+
+@pytest.fixture(scope="session")
+def smoke_clips(_own_cache):
+    from paragen_lite.data.readers import clips_for_profile
+    from paragen_lite.experiments.inputs import read_inputs
+
+    inputs = read_inputs(clips_for_profile("smoke"), "smoke")
+    assert inputs.regions and inputs.videos
+    return inputs

@@ -9,28 +9,31 @@ import paragen_lite
 from paragen_lite import UserError
 from paragen_lite.data.drawn import drawn_scenes
 from paragen_lite.data.records import Dataset
-from paragen_lite.experiments import rtt_stages
-from paragen_lite.experiments.critic_probes import probe_critics
-from paragen_lite.experiments.profiles import load_for_profile
-from paragen_lite.experiments.rtt_baselines import NEAREST, simple_baselines, typical_paragraph
-from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_profiles import choose_rtt_profile
-from paragen_lite.experiments.rtt_runs import trained_writers
-from paragen_lite.experiments.rtt_training import Validation
+from paragen_lite.experiments import pairs, profiles, runner
+from paragen_lite.experiments import variants as v
+from paragen_lite.experiments.baselines import typical_paragraph, write_nearest
+from paragen_lite.experiments.inputs import read_inputs
+from paragen_lite.experiments.probes import probe_critics
+from paragen_lite.experiments.tables import Pictures, labelled
+from paragen_lite.metrics.cider import cider_of_new_sentences
 from paragen_lite.regions.phrases import mine_phrases
-from paragen_lite.rtt_gan.generator import Generator
-from paragen_lite.toms.nic import Nic
+from paragen_lite.rtt_gan.additions import OurGenerator
+from paragen_lite.toms.baselines import Nic
 from paragen_lite.training.hardware import Hardware
 
 
-@pytest.fixture(scope="module")
-def material():
-    return Material(load_for_profile("scenes", "smoke"), "smoke")
+@pytest.fixture
+def inputs(smoke_scenes):
+    return smoke_scenes
 
 
 @pytest.fixture(autouse=True)
 def _in_this_process(monkeypatch):
-    monkeypatch.setattr("paragen_lite.experiments.runs.cpu_count", lambda: 1)
+    monkeypatch.setattr(runner, "cpu_count", lambda: 1)
+
+
+def trained(inputs, *variants):
+    return list(v.train_variants(inputs, [(variant, 0) for variant in variants]).values())
 
 
 def train(out, **options):
@@ -49,15 +52,25 @@ def stages(writer):
         ("Semi + Fully", {"paragraphs": 56, "Semi + Fully": 56}),
     ],
 )
-def test_each_setting_trains_and_writes_the_same_when_opened(tmp_path, material, setting, expected):
-    trained, val = train(tmp_path / "m", setting=setting), material.split("val")
+def test_each_setting_trains_and_writes_the_same_when_opened(tmp_path, inputs, setting, expected):
+    returned, val = train(tmp_path / "m", setting=setting), inputs.split("val")
     opened = paragen_lite.load_captioner(tmp_path / "m")
-    assert stages(opened) == expected and set(opened.model.critics) == {"sentence", "topic"}
-    written = opened.write(material.regions, val)
-    assert written == trained.write(material.regions, val)
+    assert stages(opened) == expected and set(opened.critics) == {"sentence", "topic"}
+    written = opened.write(inputs.regions, val)
+    assert written == returned.write(inputs.regions, val)
     assert setting != "SEMI" or {len(sentences) for sentences in written} == {6}
     with_critics = opened.about["history"][0]
     assert with_critics["adversarial_gradient"] > 0 < with_critics["reconstruction_gradient"]
+
+
+def test_a_stage_has_its_own_name_whichever_run_trained_it(inputs):
+    models = trained(inputs, v.FULLY_NO_CRITICS, replace(v.FULLY_NO_CRITICS, name="Twin"))
+    models += trained(inputs, v.FULLY_BOTH)
+    assert [list(stages(model)) for model in models] == [
+        ["paragraphs", "Fully, no critics"],
+        ["paragraphs", "Twin"],
+        ["paragraphs", "Fully", "self-critical"],
+    ]
 
 
 def test_the_command_takes_a_corpus_and_pre_trains_on_it(cli, tmp_path):
@@ -68,74 +81,78 @@ def test_the_command_takes_a_corpus_and_pre_trains_on_it(cli, tmp_path):
     assert stages(paragen_lite.load_captioner(tmp_path / "m"))["borrowed pairs"] == 120
 
 
-def test_in_semi_only_the_critics_move_the_fatigue(material):
-    writers = trained_writers(material, ["Semi, no critics", "Semi"], [0])
-    without, with_critics = (w.model.generator.word_rnn.fatigue.own for w in writers.values())
+def test_in_semi_only_the_critics_move_the_fatigue(inputs):
+    writers = trained(inputs, v.SEMI_NO_CRITICS, v.SEMI)
+    without, with_critics = (writer.generator.fatigue.own for writer in writers)
     assert not without.any() and with_critics.any()
 
 
-def test_the_papers_recipe_clips_and_each_critic_is_blind_to_one_spoiling(material):
-    (writer,) = trained_writers(material, ["Semi, paper's recipe"], [0]).values()
-    assert max(w.abs().max().item() for w in writer.model.critics.parameters()) <= 0.01
-    probes = probe_critics(writer, material.regions, material.split("test"))
+def test_the_papers_recipe_clips_and_each_critic_is_blind_to_one_spoiling(inputs):
+    (writer,) = trained(inputs, v.SEMI_PAPER)
+    assert max(w.abs().max().item() for w in writer.critics.parameters()) <= 0.01
+    probes = probe_critics(writer, inputs.regions, inputs.split("test"))
     wins = probes.set_index(["critic", "text"])["real_wins"]
     assert wins["sentence", "sentences shuffled"] == wins["topic", "words shuffled"] == 50
 
 
-def test_single_sentences_can_be_probed(material):
-    (writer,) = trained_writers(material, ["Semi"], [0]).values()
-    short = [replace(e, paragraphs=e.captions[:1]) for e in material.split("test")]
-    wins = probe_critics(writer, material.regions, short).set_index("text")["real_wins"]
+def test_single_sentences_can_be_probed(inputs):
+    (writer,) = trained(inputs, v.SEMI)
+    short = [replace(e, paragraphs=e.captions[:1]) for e in inputs.split("test")]
+    wins = probe_critics(writer, inputs.regions, short).set_index("text")["real_wins"]
     assert wins["repeated"].tolist() == [50, 50]
 
 
-def test_a_run_starts_from_the_weights_and_words_of_init_from(tmp_path, material):
+def test_a_run_starts_from_the_weights_and_words_of_init_from(tmp_path, inputs, monkeypatch):
     start = train(tmp_path / "start", setting="semi", seed=1)
-    begun = Material(material.dataset, "smoke", init_from=tmp_path / "start")
-    still = replace(begun.settings.contest, learning_rate=0.0)
-    begun.settings = replace(begun.settings, paragraphs=None, contest=still)
-    (writer,) = trained_writers(begun, ["Fully, no critics"], [0]).values()
+    begun = read_inputs(inputs.dataset, "smoke", init_from=tmp_path / "start")
+    profile = pairs.paragraph_profile(begun)
+    still = replace(profile.adversarial, learning_rate=0.0)
+    profile = replace(profile, paragraphs=None, adversarial=still)
+    monkeypatch.setattr(pairs, "paragraph_profile", lambda inputs: profile)
+    (writer,) = trained(begun, v.FULLY_NO_CRITICS)
     assert writer.vocabulary.words[: len(start.vocabulary)] == start.vocabulary.words
-    for name, weight in start.model.generator.state_dict().items():
-        assert torch.equal(writer.model.generator.state_dict()[name][: len(weight)], weight)
+    for name, weight in start.generator.state_dict().items():
+        assert torch.equal(writer.generator.state_dict()[name][: len(weight)], weight)
     assert list(stages(writer)) == ["captions", "Semi", "Fully, no critics"]
 
 
-def test_captions_alone_are_joined_and_said_to_be(material):
-    examples = tuple(replace(example, paragraphs=()) for example in material.dataset.examples)
-    joined = Material(Dataset("captions", examples), "smoke")
-    assert joined.describe()[0] == "pairs: the joined captions of captions"
+def test_captions_alone_are_joined_and_said_to_be(inputs):
+    examples = tuple(replace(example, paragraphs=()) for example in inputs.dataset.examples)
+    joined = read_inputs(Dataset("captions", examples), "smoke")
+    assert pairs.describe_inputs(joined)[0] == "pairs: the joined captions of captions"
     table = pd.DataFrame({"model": ["Fully"]})
-    assert joined.labelled(table)["model"][0] == "Fully (joined captions)"
-    assert material.labelled(table).equals(table)
-    assert tuple(joined.paragraph_pairs[0].sentences) == examples[0].captions
-    writers = trained_writers(joined, ["Semi", "Fully"], [0])
-    assert [len(writer.about["history"]) for writer in writers.values()] == [2, 2]
+    assert labelled(table, joined.joined)["model"][0] == "Fully (joined captions)"
+    assert labelled(table, inputs.joined).equals(table)
+    assert tuple(pairs.paragraph_pairs(joined.regions)[0].sentences) == examples[0].captions
+    writers = trained(joined, v.SEMI, v.FULLY)
+    assert [len(writer.about["history"]) for writer in writers] == [2, 2]
 
 
-def test_no_scored_picture_is_among_the_captioned_ones(material):
+def test_no_scored_picture_is_among_the_captioned_ones(inputs):
     swapped = {"train": "test", "val": "val", "test": "train"}
-    examples = material.dataset.examples
+    examples = inputs.dataset.examples
     turned = tuple(replace(e, split=swapped[e.split]) for e in examples[40:])
-    both = Material(Dataset("turned", turned), "smoke", captions="scenes")
-    assert both.captioned_pictures == list(examples[:40])
+    both = read_inputs(Dataset("turned", turned), "smoke", captions="scenes")
+    assert pairs.captioned_pictures(both) == list(examples[:40])
     assert both.captioned.bank.phrases == mine_phrases(examples[:40])
 
 
-def test_a_first_sentence_is_kept_as_typed_and_unknown_words_are_named(material, caplog):
-    (writer,), val = trained_writers(material, ["Fully"], [0]).values(), material.split("val")
-    written = writer.write(material.regions, val, first_sentence="A QUOKKA, on the left")
+def test_a_first_sentence_is_kept_as_typed_and_unknown_words_are_named(inputs, caplog):
+    (writer,), val = trained(inputs, v.FULLY), inputs.split("val")
+    written = writer.write(inputs.regions, val, first_sentence="A QUOKKA, on the left")
     assert all(own[0] == "A QUOKKA, on the left" and len(own) > 1 for own in written)
     assert "passes over: quokka." in caplog.text
     for bad in ("", "?!", "dog " * 31):
         with pytest.raises(UserError, match="Give 1 to 30"):
-            writer.write(material.regions, val, first_sentence=bad)
-    other = replace(writer, about={"extractor": {"encoder": "another encoder"}})
+            writer.write(inputs.regions, val, first_sentence=bad)
+    writer.about = {"extractor": {"encoder": "another encoder"}}
     with pytest.raises(UserError, match="learned from the regions of another encoder"):
-        other.write(material.regions, val)
+        writer.write(inputs.regions, val)
 
 
-@pytest.mark.parametrize(("model", "network", "good"), [("rtt-gan", Generator, 1), ("nic", Nic, 4)])
+@pytest.mark.parametrize(
+    ("model", "network", "good"), [("rtt-gan", OurGenerator, 1), ("nic", Nic, 4)]
+)
 def test_a_nan_stops_the_run_and_the_last_good_checkpoint_stays(
     tmp_path, monkeypatch, model, network, good
 ):
@@ -150,25 +167,24 @@ def test_a_nan_stops_the_run_and_the_last_good_checkpoint_stays(
         paragen_lite.train(model, "scenes", tmp_path / "kept", profile="smoke", seed=77)
     kept = paragen_lite.load_captioner(tmp_path / "kept")
     assert len(kept.about["history"]) == 1
-    assert all(weight.isfinite().all() for weight in kept.model.parameters())
+    assert all(weight.isfinite().all() for weight in kept.parameters())
     monkeypatch.setattr(network, "losses", sound)  # a stopped run does not count as finished
     again = paragen_lite.train(model, "scenes", tmp_path / "again", profile="smoke", seed=77)
     assert len(again.about["history"]) == 2
 
 
-def test_one_step_at_the_papers_sizes(material, tmp_path):
-    paper = Material(material.dataset, "smoke")
-    settings = choose_rtt_profile(
-        "paper", drawn=True, paragraphs=48, captions=240, pretrained=False
-    )
-    alone = settings.with_batch_size(1).contest
+def test_one_step_at_the_papers_sizes(inputs, empty_cache, monkeypatch):
+    paper = profiles.paragraph_profile("paper", True, paragraphs=48, captions=240, pretrained=False)
+    alone = profiles.with_batch_size(paper, 1).adversarial
     assert (alone.learning_rate, alone.epochs) == (pytest.approx(1e-4), 40)
-    paper.settings = replace(settings, contest=replace(alone, epochs=1, batches=1))
-    (stage,) = rtt_stages.stages_of(paper, "Fully", 0, [])
-    few = Validation(stage.validation.pictures[:2], stage.validation.references[:2], False)
-    replace(stage, validation=few).train_into(tmp_path, Hardware(), None)
-    opened = paragen_lite.load_captioner(tmp_path)
-    planner, critic = opened.model.generator.planner, opened.model.critics["topic"]
+    paper = replace(paper, adversarial=replace(alone, epochs=1, batches=1))
+    monkeypatch.setattr(pairs, "paragraph_profile", lambda inputs: paper)
+    (run,) = v.FULLY.run(inputs, seed=0).stages
+    val = run.data.validation
+    few = replace(val, pictures=val.pictures[:2], references=val.references[:2])
+    run = replace(run, data=replace(run.data, validation=few))
+    opened = runner.train_runs({"Fully": run}, Hardware())["Fully"]
+    planner, critic = opened.generator.planner, opened.critics["topic"]
     assert planner.sentence_rnn.weight_ih.shape == (4 * 1024, 4096)
     assert planner.paragraph_rnn.hidden_size == critic.lstm.hidden_size == 512
     assert opened.about["history"][0]["adversarial_gradient"] > 0
@@ -190,10 +206,10 @@ def test_mistakes_are_named_before_any_work(tmp_path, empty_cache, model, option
     assert not empty_cache.exists() and not (tmp_path / "m").exists()
 
 
-def test_a_damaged_or_unfitting_checkpoint_is_refused(tmp_path, material):
+def test_a_damaged_or_unfitting_checkpoint_is_refused(tmp_path):
     train(tmp_path / "m")
     with pytest.raises(UserError, match="other layers than the lite profile"):
-        Material(material.dataset, "lite", init_from=tmp_path / "m")
+        paragen_lite.train("rtt-gan", "scenes", tmp_path / "lite", init_from=tmp_path / "m")
     about = json.loads((tmp_path / "m/checkpoint.json").read_text())
     about["blueprint"]["vocabulary"].pop()
     (tmp_path / "m/checkpoint.json").write_text(json.dumps(about))
@@ -203,12 +219,19 @@ def test_a_damaged_or_unfitting_checkpoint_is_refused(tmp_path, material):
 
 def test_a_repeated_sentence_earns_nothing_in_validation():
     references = [["One mauve kite hums along."], ["Six tents lean to starboard."]]
-    validation = Validation(["a", "b"], references, by_sentence=True)
-    assert validation.score(references) == pytest.approx(10)
-    assert validation.score([own * 2 for own in references]) == pytest.approx(5)
+    assert cider_of_new_sentences(references, references) == pytest.approx(10)
+    assert cider_of_new_sentences([own * 2 for own in references], references) == pytest.approx(5)
 
 
-def test_the_simple_baselines(material):
+def test_another_batch_size_keeps_the_examples_of_a_video_models_epoch(smoke_clips):
+    usual, doubled = (
+        pairs.video_profile(read_inputs(smoke_clips.dataset, "lite", batch_size=size)).adversarial
+        for size in (None, 32)
+    )
+    assert doubled.batch_size * doubled.batches == usual.batch_size * usual.batches
+
+
+def test_the_simple_baselines(inputs):
     texts = [
         "A red lamp and one sofa.",
         "A red lamp and a blue rug.",
@@ -216,6 +239,6 @@ def test_the_simple_baselines(material):
         "Sky.",
     ]
     assert typical_paragraph(texts) == texts[1]
-    seen = material.split("train")[:3]
-    nearest = simple_baselines(material, seen)[NEAREST, 0]
+    seen = inputs.split("train")[:3]
+    nearest = write_nearest(inputs, Pictures(inputs.regions, seen))
     assert [" ".join(own) for own in nearest] == [example.paragraphs[0] for example in seen]

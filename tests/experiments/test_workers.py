@@ -4,7 +4,7 @@ import sys
 DRAWS_A_BAR = """
 import time
 from tqdm import tqdm
-from paragen_lite.experiments.workers import worker_pool
+from paragen_lite.training.processes import worker_pool
 
 with worker_pool(1, 10) as pool:
     bar = pool.submit(lambda: sum(tqdm(range(4), disable=True)))

@@ -5,6 +5,7 @@
 | trained/                 | smoke-sized models, trained until their texts follow the picture    |
 | killed/                  | smoke runs, begun from those weights and killed in their last stage |
 | cache/                   | the scene encoder and motion network of both, and some regions      |
+| rmsprop.safetensors      | the progress of training/test_resume.py's game                      |
 | written.json             | what format 1's code read and wrote with all these                  |
 | toms, rtt-gan, text-only | plain smoke runs. Of their encoder, only two pictures' regions are  |
 |                          | kept, and expected.json has what was read and written with them     |
@@ -22,7 +23,7 @@ import pytest
 import torch
 
 from paragen_lite import extract, load_captioner, read_dataset, train
-from paragen_lite.data.drawn import drawn_clips
+from paragen_lite.data.drawn import drawn_clips, drawn_scenes
 from paragen_lite.regions.store import RegionStore
 
 V1 = Path(__file__).with_name("v1")
@@ -142,6 +143,25 @@ def test_a_finished_folder_is_returned_and_not_trained_again(tmp_path, caplog, n
     assert "holds this run already" in caplog.text
     assert contents(folder) == contents(V1 / name)
     assert type(returned) is type(load_captioner(folder))
+
+
+def test_other_inputs_have_the_digests_that_format_1_gave_them(tmp_path, caplog):
+    folder = shutil.copytree(V1 / "rtt-gan", tmp_path / "m")
+    stored = about(folder)
+    stored["request"] |= {
+        "--setting": "Semi + Fully",
+        "the digest of --corpus": "3db98304",
+        "the digest of --captions": "1c1d20b6",
+        "the digest of --init-from": "4be22cf7",
+    }
+    (folder / "checkpoint.json").write_text(json.dumps(stored))
+    paragraphs = [e.paragraphs[0] for e in drawn_scenes(train=120).split("train")[60:]]
+    (tmp_path / "corpus.txt").write_text("\n".join(paragraphs))
+    train(
+        "rtt-gan", "scenes", folder, profile="smoke", setting="semi+fully",
+        corpus=tmp_path / "corpus.txt", captions="scenes", init_from=V1 / "rtt-gan",
+    )  # fmt: skip
+    assert "holds this run already" in caplog.text
 
 
 @pytest.mark.parametrize("model", ["toms", "rtt-gan"])

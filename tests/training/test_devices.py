@@ -1,148 +1,173 @@
 """Each model on a GPU, and as much of that as can be tried without one."""
 
-import copy
+import sys
+from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from paragen_lite.benchmark.cases import CASES
-from paragen_lite.benchmark.report import bench
-from paragen_lite.consensus import ConsensusSettings
-from paragen_lite.decoding import BeamSettings
-from paragen_lite.experiments.rtt_contest import Contest, pair_losses
-from paragen_lite.experiments.rtt_profiles import OUR_RECIPE
-from paragen_lite.rtt_gan.inference import ParagraphSettings
-from paragen_lite.rtt_gan.writer import ParagraphModel
-from paragen_lite.toms.captioner import Captioner
-from paragen_lite.toms.inference import WritingSettings
-from paragen_lite.toms.steered import STEERING
-from paragen_lite.training.checkpoints import read_checkpoint, save_checkpoint
-from paragen_lite.training.feeding import feed
+import paragen_lite
+from paragen_lite.captioners.base import to_device
+from paragen_lite.experiments import variants as v
+from paragen_lite.extensions.self_critical import SelfCritical
+from paragen_lite.training.checkpoints import read_weights, save_checkpoint
 from paragen_lite.training.hardware import Hardware, choose_hardware
-from paragen_lite.training.learner import Learner, Objective
-from paragen_lite.training.loop import Task, fit
+from paragen_lite.training.loop import CPU, Trainer
 from paragen_lite.training.progress import Progress
-from paragen_lite.training.settings import TrainSettings
+from paragen_lite.training.runs import Adversarial
 
-SETTINGS = TrainSettings(2, 4, 1e-3)
-SENTENCE_MODELS = ["toms", "ATT-FCN", *STEERING]
-each_model = pytest.mark.parametrize("name", [*SENTENCE_MODELS, "flat", "gan"])
-
-
-def job(name):
-    """An untrained model, its objective, a batch, and a way to write."""
-    case = CASES["toms_train" if name in SENTENCE_MODELS else "rtt_adversarial"]("smoke")
-    (batch,), beam = case.data(1, 4, alike=False), BeamSettings(2, max_words=4)
-    if name in SENTENCE_MODELS:
-        blueprint = replace(case.blueprint, baseline=None if name == "toms" else name)
-        if name == "ATT-FCN":
-            blueprint, batch = replace(blueprint, toms=None), batch[:2]
-        writing = WritingSettings(beam, False, ConsensusSettings(samples=3), block_trigrams=True)
-        objective = Objective(name, lambda model, batch: model.losses(*batch))
-        return (
-            blueprint.build(),
-            objective,
-            batch,
-            lambda m, b: Captioner(m, blueprint, writing).write(b[0]),
-        )
-    model = ParagraphModel(
-        replace(case.blueprint, flat=name == "flat", critics=case.profile.critics)
-    )
-    objective = (
-        Objective(name, pair_losses) if name == "flat" else Contest(OUR_RECIPE, 4).objective(name)
-    )
-    writing = ParagraphSettings(beam, block_trigrams=True, repeat_words=False)
-    return (
-        model,
-        objective,
-        replace(batch, measured=True),
-        lambda m, b: m.write(b.regions, writing).tolist(),
-    )
+ON_CLIPS = [v.MOTION_BY_SECOND, v.H_RNN]
+REWARDED = [v.TOMS_REWARDED, v.FULLY_BOTH]
+SUPERVISED = [v.NIC, v.ATT_FCN, v.NIC_MS, v.GLSTM, v.SCN_RNN, v.TOMS, v.TOMS_SUM]
+SUPERVISED += [v.IMAGE_FLAT, v.HIERARCHICAL, v.FULLY, v.SEMI_PAPER, v.TEXT_ONLY, *ON_CLIPS]
+ROWS = torch.arange(4)
 
 
-def fed(batch, hardware):
-    return next(feed([lambda: batch], hardware.device))
+def each(variants):
+    return pytest.mark.parametrize("run", variants, ids=lambda own: own.name, indirect=True)
 
 
-def first_terms(model, objective, batch, hardware):
+@pytest.fixture
+def run(request):
+    """The variant's last stage, with few pictures to validate on."""
+    inputs = request.getfixturevalue("smoke_clips" if request.param in ON_CLIPS else "smoke_scenes")
+    run = request.param.run(inputs, seed=0)
+    val = run.data.validation
+    val = replace(val, pictures=val.pictures[:2], references=val.references[:2])
+    return replace(run, data=replace(run.data, validation=val))
+
+
+def untrained(run, hardware=CPU):
     torch.manual_seed(0)
-    return Learner(copy.deepcopy(model), objective, SETTINGS, None, hardware).step(
-        fed(batch, hardware)
-    )
+    start = untrained(run.start).model if issubclass(run.task, SelfCritical) else None
+    return run.task(run, start, hardware)
 
 
-@each_model
-def test_no_tensor_is_made_on_the_default_device(name):
+def first_losses(task, hardware):
+    trainer = Trainer("first", task.run.training, hardware=hardware)
+    trainer.set_up(task)
+    torch.manual_seed(0)
+    return trainer.step(task[ROWS, 0])
+
+
+def main_loss(losses):
+    return losses["sentence" if "sentence" in losses else "reconstruction"]
+
+
+def write(task, inputs):
+    model = task.model.eval()
+    model.writing = replace(task.run.final_writing or model.writing, block_trigrams=True)
+    with torch.no_grad():
+        return model.generate(to_device(inputs, model.device))
+
+
+@each(SUPERVISED + REWARDED)
+def test_no_tensor_is_made_on_the_default_device(run):
     """Here the default is one that holds no data. On a GPU it would be the CPU, and as wrong."""
-    model, objective, batch, write = job(name)
-    batch = fed(batch, Hardware())
+    idle = defaultdict(lambda: SimpleNamespace(zero_grad=lambda: None, step=lambda: None))
 
-    def work():
-        torch.manual_seed(0)
-        moves = objective.opponent.moves(model.train(), batch) if objective.opponent else []
-        terms = [move() for move in moves] + [objective.losses(model.train(), batch)]
-        return [{n: t.item() for n, t in own.items()} for own in terms], write(model.eval(), batch)
+    def work(default):
+        task = untrained(run)
+        batch, inputs = to_device(task[ROWS, 0], CPU.device), task.read(run.data.pictures[:4])
+        if isinstance(task, Adversarial):  # the head start reads batches, which begin on the CPU
+            task._unpaired = partial(on_cpu, task._unpaired)
+        with torch.device(default):
+            losses = task.step(batch, idle, torch.Tensor.backward)
+            return {name: loss.item() for name, loss in losses.items()}, write(task, inputs)
 
-    usual = work()
-    with torch.device("meta"):
-        assert work() == usual
+    def on_cpu(read, *arguments):
+        with torch.device("cpu"):
+            return read(*arguments)
+
+    assert work("meta") == work("cpu")
 
 
-@each_model
-@pytest.mark.parametrize("precision", ["bfloat16", "float16"])
-def test_half_precision_gives_nearly_the_same_loss(name, precision):
-    model, objective, batch, _ = job(name)
-    with torch.backends.mkldnn.flags(
-        False, allow_tf32=None, fp32_precision=None
-    ):  # it cannot emulate
-        full, half = (
-            first_terms(model, objective, batch, Hardware(precision=p))
-            for p in ("float32", precision)
-        )
-    main = "sentence" if name in SENTENCE_MODELS else "reconstruction"
-    assert full[main] != half[main] == pytest.approx(full[main], rel=0.02)
+@each(SUPERVISED + REWARDED)
+def test_half_precision_gives_nearly_the_same_loss_and_trains_the_same_weights(run):
+    def step(precision):
+        losses = first_losses(task := untrained(run), Hardware(precision=precision))
+        return losses, {name for name, w in task.model.named_parameters() if w.grad is not None}
+
+    with torch.backends.mkldnn.flags(False, allow_tf32=None, fp32_precision=None):  # no emulation
+        (full, trained), *halves = map(step, ("float32", "bfloat16", "float16"))
+    for half, its_trained in halves:
+        assert its_trained == trained and half.keys() == full.keys()
+        if "self_critical" not in full:  # whose samples need not be the same
+            assert main_loss(full) != main_loss(half) == pytest.approx(main_loss(full), rel=0.02)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux reads ahead")
+@pytest.mark.filterwarnings("ignore:.*(pin_memory|fork|worker processes)")
+@each([v.TOMS, v.FULLY, v.TEXT_ONLY, v.MOTION_BY_SECOND, v.FULLY_BOTH])
+def test_a_gpus_forked_loader_reads_the_same_batches_and_leaves_the_model_alone(run):
+    """A worker must not touch CUDA. A model that holds no data stands in for one that is there."""
+    indices = [(rows, step) for step, rows in enumerate(torch.randperm(14).split(3))]
+    expected = list(map(untrained(run).__getitem__, indices))
+    trainer = Trainer("forked", run.training, hardware=Hardware(torch.device("cuda")))
+    trainer.task, state = untrained(run), torch.get_rng_state()
+    trainer.task.model.to("meta")
+    loader = trainer._loader(indices)
+    found = list(loader)
+    assert loader.num_workers > 1 and loader.pin_memory
+    assert torch.equal(torch.get_rng_state(), state)
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+    assert type(found[0][0]) is type(expected[0][0])  # named tuples keep their names
 
 
 @pytest.mark.gpu
-@each_model
-def test_a_gpu_computes_and_writes_what_the_cpu_does(name):
-    (model, objective, batch, write), gpu = job(name), choose_hardware("auto", "float32")
-    for module in model.modules():
-        if isinstance(module, torch.nn.Dropout):
-            module.p = 0.0
-    if name in ("toms", *STEERING):
-        batch = (*batch[:2], (batch[2] == batch[2].amax(1, keepdim=True)).float())
-    main = "sentence" if name in SENTENCE_MODELS else "reconstruction"
-    here, there = (first_terms(model, objective, batch, where)[main] for where in (Hardware(), gpu))
-    assert there == pytest.approx(here, rel=1e-3)
-    assert len(write(model.to(gpu.device).eval(), fed(batch, gpu))) == 4
+@each(SUPERVISED)
+def test_a_gpu_computes_and_writes_what_the_cpu_does(run):
+    if (shares := run.data.topic_shares) is not None:  # no topic is left to chance
+        likeliest = torch.nn.functional.one_hot(shares.argmax(1), shares.size(1)).float()
+        run = replace(run, data=replace(run.data, topic_shares=likeliest))
+    losses = []
+    for hardware in (CPU, choose_hardware("auto", "float32")):
+        task = untrained(run, hardware)
+        for module in task.model.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0.0
+        losses.append(main_loss(first_losses(task, hardware)))
+        assert len(write(task, task.read(run.data.pictures[:4]))) == 4
+    assert losses[1] == pytest.approx(losses[0], rel=1e-3)
 
 
-@pytest.mark.gpu
-@each_model
-def test_on_a_gpu_a_run_resumes_exactly_and_opens_on_the_cpu(name, tmp_path):
-    (model, objective, batch, _), gpu = job(name), choose_hardware("auto")
-
+def check_resuming(run, hardware, folder, rounding=0):
     def train(progress, killed_at=None):
-        def load(rows, step):
-            return batch if step != killed_at else 1 / 0
+        trainer = Trainer(
+            "run", replace(run.training, batch_size=4, batches=2), 0, hardware, progress
+        )
+        step = trainer.step
+        trainer.step = lambda *given: step(*given) if trainer.at.step != killed_at else 1 / 0
+        return trainer.fit(partial(untrained, run, hardware)).model, trainer.at.history
 
-        task = Task(objective, partial(copy.deepcopy, model), torch.ones(24), load, lambda m: 0.0)
-        return fit(task, SETTINGS, 0, gpu, progress)[0]
+    progress = Progress(folder / "progress", seconds=0)
+    for killed_at in (1, 3):
+        with pytest.raises(ZeroDivisionError):
+            train(progress, killed_at)
+    (resumed, history), (unbroken, its_history) = train(progress), train(None)
+    save_checkpoint(resumed, folder)
+    torch.testing.assert_close(read_weights(folder), unbroken.state_dict(), rtol=0, atol=rounding)
+    assert rounding or history == its_history
 
-    progress = Progress(tmp_path / "progress", seconds=0)
-    with pytest.raises(ZeroDivisionError):
-        train(progress, killed_at=8)
-    save_checkpoint(tmp_path, train(progress), {})
+
+@each([v.TOMS, v.FULLY, v.SEMI_PAPER, *REWARDED])
+def test_each_kind_of_task_resumes_exactly(run, tmp_path):
+    """Fully's critics have a head start, and the paper's recipe has RMSprop."""
+    check_resuming(run, CPU, tmp_path)
+
+
+@pytest.mark.gpu
+@each(SUPERVISED + REWARDED)
+def test_on_a_gpu_a_run_resumes_exactly_and_opens_on_the_cpu(run, tmp_path):
+    gpu = choose_hardware("auto")
     rounding = 0 if gpu.device.type == "cuda" else 1e-4  # MPS fixes no order for its sums
-    torch.testing.assert_close(
-        read_checkpoint(tmp_path)[1], train(None).state_dict(), rtol=0, atol=rounding
-    )
+    check_resuming(run, gpu, tmp_path, rounding)
 
 
 @pytest.mark.gpu
 def test_the_benchmark_runs_on_a_gpu():
-    report = bench(profile="smoke", device="auto")
+    report = paragen_lite.bench(profile="smoke", device="auto")
     assert report["device"] != "cpu" and all(case["peak_mb"] > 0 for case in report["cases"])

@@ -1,11 +1,9 @@
-import threading
-
 import pytest
 import torch
 
 import paragen_lite
 from paragen_lite import UserError
-from paragen_lite.training.feeding import feed, read_ahead
+from paragen_lite.captioners.base import to_device
 from paragen_lite.training.hardware import DEVICE_VARIABLE, choose_hardware
 
 
@@ -81,30 +79,12 @@ def test_torchrun_needs_a_gpu_for_each_process_and_runs_no_lesson(machine, monke
     for variable in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"):
         monkeypatch.setenv(variable, "2")
     with pytest.raises(UserError, match="Use --nproc-per-node 1"):
-        choose_hardware(together=True)
+        choose_hardware(distributed=True)
     with pytest.raises(UserError, match="Use torchrun with `train` only"):
         paragen_lite.run()
 
 
-def test_reading_ahead_keeps_the_order_and_holds_few_batches():
-    asked = []
-
-    def loads():
-        for number in range(9):
-            asked.append(number)
-            yield lambda number=number: (number, threading.current_thread())
-
-    for expected, (number, thread) in enumerate(read_ahead(loads(), torch.device("cpu"))):
-        assert number == expected and thread is not threading.current_thread()
-        assert len(asked) == min(number + 3, 9)
-
-
 def test_half_precision_is_widened_wherever_it_lies_in_a_batch():
-    batch = (torch.ones(1).half(), (torch.ones(1).long(), (torch.ones(1).half(),)), True)
-    ((first, (second, (third,)), flag),) = feed([lambda: batch], torch.device("cpu"))
-    assert (first.dtype, second.dtype, third.dtype, flag) == (
-        torch.float32,
-        torch.long,
-        torch.float32,
-        True,
-    )
+    batch = (torch.ones(1).half(), (torch.ones(1).long(), (torch.ones(1).half(),)))
+    first, (second, (third,)) = to_device(batch, torch.device("cpu"))
+    assert (first.dtype, second.dtype, third.dtype) == (torch.float32, torch.long, torch.float32)

@@ -11,7 +11,7 @@ import torch
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("team")
+    folder = tmp_path_factory.mktemp("processes")
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
     done = subprocess.run(
@@ -45,11 +45,15 @@ def test_the_weights_losses_and_validation_are_those_of_one_process(seen, model)
     )
 
 
+def test_a_weight_has_a_gradient_only_if_some_process_used_it(seen):
+    assert seen[0]["averaged"] == seen[1]["averaged"] == [3.0, 2.0, None]
+
+
 def test_divided_work_comes_back_whole_and_in_order(seen):
     assert seen[0]["divided"] == seen[1]["divided"] == [[("a", 0), ("b", 1), ("c", 1)], [("a", 1)]]
 
 
-def test_a_team_resumes_to_the_same_weights_and_only_its_leader_writes(seen):
+def test_two_processes_resume_to_the_same_weights_and_only_the_first_writes(seen):
     for process in seen:
         torch.testing.assert_close(process["resumed"], seen[0]["unbroken"], rtol=0, atol=0)
     assert [process["saves"] for process in seen] == [4, 0]
