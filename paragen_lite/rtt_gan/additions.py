@@ -1,6 +1,5 @@
 """What we add to RTT-GAN: help for a generator that has few pairs, and a recipe for its critics."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,7 +21,9 @@ from paragen_lite.rtt_gan.generator import (
     Planner,
     RegionBatch,
     RegionEncoder,
+    Search,
     WordRnn,
+    beam_of_two,
     reconstruction_loss,
     stop_loss,
 )
@@ -158,7 +159,7 @@ class OurGenerator(Generator):
         return with_penalties(step, state, self.fatigue(earlier)) if self.fatigue else (step, state)
 
     def write(
-        self, regions: RegionBatch, search: Callable[..., Tensor], *args: Any, **kwargs: Any
+        self, regions: RegionBatch, search: Search = beam_of_two, *args: Any, **kwargs: Any
     ) -> Paragraphs:
         def search_with_fatigue(step: Step, state: State, earlier: Tensor) -> Tensor:
             return search(*self.with_fatigue(step, state, earlier), earlier)

@@ -2,6 +2,9 @@
 
 As in a Wasserstein GAN they give a score and not a probability, so we call them critics. They read
 text alone, and never see the picture.
+
+    sentence, topic = SentenceCritic(vocabulary_size, config), TopicCritic(vocabulary_size, config)
+    critics = nn.ModuleDict({"sentence": sentence, "topic": topic})
 """
 
 from dataclasses import dataclass
@@ -29,9 +32,9 @@ class CriticConfig:
 class Critic(nn.Module):
     """What the two share: an LSTM that gives a score at every step, higher for what seems real."""
 
-    def __init__(self, words: int, config: CriticConfig) -> None:
+    def __init__(self, vocabulary_size: int, config: CriticConfig) -> None:
         super().__init__()
-        self.embed = nn.Embedding(words, config.embed)
+        self.embed = nn.Embedding(vocabulary_size, config.embed)
         self.lstm = nn.LSTMCell(config.embed, config.hidden)
         self.score = nn.Linear(config.hidden, 1, bias=False)  # a bias would cancel in Eq. 2
 
@@ -54,6 +57,7 @@ class Critic(nn.Module):
         return self.score(torch.stack(outputs, 1))[..., 0]
 
     def mean_score(self, sequences: Sequences, mask: Mask) -> Float[Tensor, "rows"]:
+        """The paper does not say how an LSTM's steps give one score. We take their mean."""
         # Never in half precision, to which a clipped critic's gradient would be 0.
         with torch.autocast(sequences.device.type, enabled=False):
             scores = self.step_scores(sequences.to(self.score.weight.dtype))
@@ -88,7 +92,7 @@ class TopicCritic(Critic):
     def sequences(
         self, paragraphs: Paragraphs, one_hot: OneHot | None = None
     ) -> tuple[Sequences, Mask]:
-        """A row for each paragraph, and a step for each sentence, the mean of its words."""
+        """A row for each paragraph, and a step for each sentence, the mean of its words and END."""
         vectors, mask = self.embed_words(paragraphs, one_hot)
         return vectors.sum(2) / mask.sum(2, keepdim=True).clamp(min=1), mask[..., 0]
 

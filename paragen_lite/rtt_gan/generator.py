@@ -2,6 +2,11 @@
 
 For each sentence, the planner reads the sentence before, attends to the regions, and gives a topic
 vector. The word RNN turns that into words, and attends to the regions' phrases as it goes.
+
+    encoder, planner = RegionEncoder(features, config), Planner(config)
+    generator = Generator(encoder, planner, WordRnn(vocabulary_size, config))
+
+Each LayerNorm stands in for the paper's batch normalisation, which it runs on batches of one.
 """
 
 import math
@@ -15,7 +20,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from paragen_lite.batches import MAX_SENTENCES, stack_sentences
-from paragen_lite.decoding import State, Step, select_rows
+from paragen_lite.decoding import BeamConfig, State, Step, best_sentence, select_rows
 from paragen_lite.text import PAD, START, UNKNOWN
 
 # Each sentence is START, its words, END and padding. A sentence that is not there is all padding.
@@ -26,9 +31,9 @@ Paragraphs = Int[Tensor, "batch sentences steps"]
 class GeneratorConfig:
     """The layers' widths. The defaults are the paper's (section 3.4), which has no dropout."""
 
-    region: int = 4096
+    region: int = 4096  # of v_j
     embed: int = 512
-    paragraph: int = 512
+    paragraph: int = 512  # this and the next two are the three RNNs' hidden sizes
     sentence: int = 1024
     word: int = 512
     region_dropout: float = 0.0
@@ -40,7 +45,7 @@ class RegionBatch(NamedTuple):
 
     features: Float[Tensor, "batch regions features"]
     boxes: Float[Tensor, "batch regions 4"]  # left, top, right, bottom, from 0 to 1
-    phrases: Int[Tensor, "batch regions words"]  # all PAD where a picture has no more regions
+    phrases: Int[Tensor, "batch regions words"]  # with no START or END; all PAD for no region
 
     @property
     def mask(self) -> Bool[Tensor, "batch regions"]:
@@ -63,7 +68,7 @@ class PhraseWords(NamedTuple):
 
     vectors: Float[Tensor, "batch words embed"]
     ids: Int[Tensor, "batch words"]
-    region: Int[Tensor, "batch words"]  # the j of each word
+    region: Int[Tensor, "batch words"]  # the region j that each word came from
 
 
 class RegionEncoder(nn.Module):
@@ -81,19 +86,11 @@ class RegionEncoder(nn.Module):
         return self.norm(v.relu())
 
 
-def box_features(boxes: Float[Tensor, "*regions 4"]) -> Float[Tensor, "*regions 20"]:
-    """A box's centre, its size, and sinusoids of its centre, each scaled to vary by about 1."""
-    top_left, bottom_right = boxes.chunk(2, -1)
-    centre, size = (top_left + bottom_right) / 2, (bottom_right - top_left).clamp(min=0.01)
-    angles = (centre[..., None] * (torch.arange(1, 5, device=boxes.device) * math.pi)).flatten(-2)
-    parts = [4 * centre - 2, 2 * size.log() + 2, 1.4 * angles.sin(), 1.4 * angles.cos()]
-    return torch.cat(parts, -1)
-
-
 class Attention(nn.Module):
     """The attention of Eq. 5 and 6: a mean of the values v, by the softmax of α(v ⊙ β(query)).
 
-    On v and β(query) joined end to end, a linear α would let the query cancel in the softmax.
+    The paper does not say how α combines its inputs. If they were joined end to end, the query
+    would add the same to every score, and cancel in the softmax. So we multiply them.
     """
 
     def __init__(self, width: int, query: int) -> None:
@@ -132,7 +129,8 @@ class Planner(nn.Module):
         """Plans one sentence. `previous` is the embedding of the sentence before it."""
         h_p, c_p, h_s, c_s, v, mask = state
         h_p, c_p = self.paragraph_rnn(self.norm(previous), (h_p, c_p))
-        f_v, a = self.attention(v, torch.cat([h_p, h_s], 1), log_prior=mask.log())  # Eq. 5
+        log_prior = mask.log()  # 0 for a region, and -inf for padding
+        f_v, a = self.attention(v, torch.cat([h_p, h_s], 1), log_prior)  # Eq. 5
         h_s, c_s = self.sentence_rnn(f_v, (h_s, c_s))
         return Plan(h_s, self.stop(h_s)[:, 0], a), (h_p, c_p, h_s, c_s, v, mask)
 
@@ -140,9 +138,9 @@ class Planner(nn.Module):
 class WordRnn(nn.Module):
     """Writes one sentence from one plan, with language attention: one step for each word."""
 
-    def __init__(self, words: int, config: GeneratorConfig) -> None:
+    def __init__(self, vocabulary_size: int, config: GeneratorConfig) -> None:
         super().__init__()
-        self.embed = nn.Embedding(words, config.embed)
+        self.embed = nn.Embedding(vocabulary_size, config.embed)
         nn.init.normal_(self.embed.weight, std=0.3)
         project = nn.Linear(config.sentence, config.embed)
         self.topic = nn.Sequential(project, nn.LayerNorm(config.embed))
@@ -150,18 +148,18 @@ class WordRnn(nn.Module):
         self.lstm = nn.LSTMCell(3 * config.embed, config.word)
         self.dropout = nn.Dropout(config.word_dropout)
         self.output = nn.Linear(config.word, config.embed)
-        self.bias = nn.Parameter(torch.zeros(words))
+        self.bias = nn.Parameter(torch.zeros(vocabulary_size))
 
     def phrase_words(self, phrases: Int[Tensor, "batch regions words"]) -> PhraseWords:
-        """Puts each picture's phrases end to end, with all padding last."""
+        """From [[kite, PAD], [red, dog]] come the ids [kite, red, dog], of regions [0, 1, 1]."""
         ids = phrases.flatten(1)
         longest = int((ids != PAD).sum(1).max())
-        order = (ids == PAD).argsort(dim=1, stable=True)[:, :longest]
-        ids = ids.gather(1, order)
-        return PhraseWords(self.embed(ids), ids, region=order // phrases.size(2))
+        places = (ids == PAD).argsort(dim=1, stable=True)[:, :longest]  # words first, in order
+        ids = ids.gather(1, places)
+        return PhraseWords(self.embed(ids), ids, region=places // phrases.size(2))
 
     def start(self, plan: Plan, phrases: PhraseWords) -> State:
-        # Eq. 6 multiplies by a_j after its softmax. With log a_j before it, the weights sum to 1.
+        # Eq. 6 multiplies by a_j after its softmax. We add log a_j before, so the weights sum to 1.
         log_a = (plan.attention.gather(1, phrases.region) + 1e-9).log()
         log_a = log_a.masked_fill(phrases.ids == PAD, -torch.inf)
         zeros = self.bias.new_zeros(len(plan.topic), self.lstm.hidden_size)
@@ -173,23 +171,27 @@ class WordRnn(nn.Module):
         """One factor of Eq. 1: returns the logits of the word after `words`, and the new state."""
         h_w, c_w, topic, phrase_vectors, log_a = state
         f_l, _ = self.attention(phrase_vectors, torch.cat([topic, h_w], 1), log_a)  # Eq. 6
-        # The paper's LSTM reads f_l alone, and so would never know which word it has just written.
+        # The paper's LSTM reads f_l alone. Ours is also told its last word, and the topic.
         inputs = torch.cat([self.dropout(self.embed(words)), topic, f_l], 1)
         h_w, c_w = self.lstm(inputs, (h_w, c_w))
         return self.logits(h_w, f_l), (h_w, c_w, topic, phrase_vectors, log_a)
 
     def logits(self, h_w: Float[Tensor, "rows word"], f_l: Float[Tensor, "rows embed"]) -> Tensor:
-        """The output layer, tied to the embeddings. The paper's reads h_w alone, and not f_l."""
+        """The output layer. It shares the embeddings, so that a phrase's word is easy to copy.
+
+        `f_l` is not used here: it is for a subclass that wants to.
+        """
         return F.linear(self.output(self.dropout(h_w)), self.embed.weight, self.bias)
 
     def decoder(self, plan: Plan, phrases: PhraseWords) -> tuple[Step, State]:
+        """What `decoding`'s functions take. The tuned path overrides this and `forward`."""
         return self.step, self.start(plan, phrases)
 
     def forward(
         self, plans: Plan, phrases: PhraseWords, paragraphs: Paragraphs
     ) -> Float[Tensor, "words vocabulary"]:
-        """Teacher forcing, with a row for each sentence. Returns the logits of all real words."""
-        picture, number = (paragraphs[..., 0] != PAD).nonzero().T
+        """Teacher forcing. Returns logits for the whole batch's words and ENDs, without padding."""
+        picture, number = (paragraphs[..., 0] != PAD).nonzero().T  # a row for each sentence
         plan = Plan(*(part[picture, number] for part in plans))
         state = self.start(plan, PhraseWords(*select_rows(phrases, picture)))
         sentences, all_logits = paragraphs[picture, number], []
@@ -199,12 +201,22 @@ class WordRnn(nn.Module):
         return torch.stack(all_logits, 1)[sentences[:, 1:] != PAD]
 
 
+# Finds a sentence's words from a decoder. It also gets the words said so far, to avoid repeats.
+Search = Callable[[Step, State, Int[Tensor, "rows words"]], Int[Tensor, "rows steps"]]
+# Says which paragraphs end here, from the latest plan and the sentences so far.
+IsLast = Callable[[Plan, Paragraphs], Bool[Tensor, "batch"]]
+
+
+def beam_of_two(step: Step, state: State, earlier: Tensor) -> Int[Tensor, "rows steps"]:
+    return best_sentence(step, state, BeamConfig(width=2))
+
+
 def predicts_stop(plan: Plan, so_far: Paragraphs) -> Bool[Tensor, "batch"]:
     return plan.stop > 0
 
 
 class Generator(nn.Module):
-    """G of Eq. 1. It is made of a RegionEncoder, a Planner and a WordRnn."""
+    """G of Eq. 1. It is made of a RegionEncoder, a Planner and a WordRnn, or their like."""
 
     def __init__(self, encoder: nn.Module, planner: Any, word_rnn: WordRnn) -> None:
         super().__init__()
@@ -216,7 +228,7 @@ class Generator(nn.Module):
 
     def embed_sentences(self, ids: Int[Tensor, "*batch steps"]) -> Float[Tensor, "*batch embed"]:
         """The mean embedding of a sentence's known words, or zeros if it has none."""
-        known = (ids > UNKNOWN)[..., None]
+        known = (ids > UNKNOWN)[..., None]  # the markers have the lowest ids
         return (self.word_rnn.embed(ids) * known).sum(-2) / known.sum(-2).clamp(min=1)
 
     def plan(self, regions: RegionBatch, paragraphs: Paragraphs) -> tuple[Plan, PhraseWords]:
@@ -249,20 +261,19 @@ class Generator(nn.Module):
     def write(
         self,
         regions: RegionBatch,
-        search: Callable[[Step, State, Int[Tensor, "rows words"]], Int[Tensor, "rows steps"]],
-        is_last: Callable[[Plan, Paragraphs], Bool[Tensor, "batch"]] = predicts_stop,
+        search: Search = beam_of_two,
+        is_last: IsLast = predicts_stop,
         max_sentences: int = MAX_SENTENCES,
         first: Int[Tensor, "batch steps"] | None = None,
     ) -> Paragraphs:
-        """Section 4.1: plans a sentence, writes it, reads it, and goes on until `is_last`.
+        """Section 4.1: plans a sentence, writes it, reads it, and goes on until STOP.
 
-        `search` finds a sentence's words from a decoder and the paragraph so far, as by beam
-        search. `first` takes the place of the first sentence, to personalise the paragraph.
+        `first` takes the place of the first sentence, to personalise the paragraph.
         """
         v, phrases = self.encode(regions)
         state = self.planner.start(v, regions)
-        sentences = [regions.phrases.new_full((len(v), 1), PAD)]  # nothing has been said
-        going = regions.mask[:, 0]  # the pictures whose paragraphs have not ended: all
+        sentences = [torch.full((len(v), 1), PAD, device=v.device)]  # an empty one comes first
+        going = torch.ones(len(v), dtype=torch.bool, device=v.device)  # not yet ended
         for number in range(max_sentences):
             plan, state = self.planner.step(self.embed_sentences(sentences[-1]), state)
             if number == 0 and first is not None:
@@ -271,7 +282,7 @@ class Generator(nn.Module):
             step, word_state = self.word_rnn.decoder(plan, phrases)
             word_state = tuple(part[going] for part in word_state)
             words = search(step, word_state, torch.cat(sentences, 1)[going])
-            sentence = words.new_full((len(v), 1 + words.size(1)), PAD)
+            sentence = words.new_full((len(v), 1 + words.size(1)), PAD)  # an ended one gets padding
             sentence[going] = F.pad(words, (1, 0), value=START)
             sentences.append(sentence)
             going = going & ~is_last(plan, stack_sentences(sentences[1:]))
@@ -291,8 +302,17 @@ def reconstruction_loss(
 def stop_loss(
     stop: Float[Tensor, "batch sentences"], paragraphs: Paragraphs, complete: Bool[Tensor, "batch"]
 ) -> Float[Tensor, ""]:
-    """STOP is right at the last sentence only. A caption is not `complete`, and teaches none."""
+    """STOP is right at the last sentence only. A text that is not `complete` has no STOP loss."""
     present = paragraphs[..., 0] != PAD
     is_last = F.one_hot(present.sum(1) - 1, present.size(1)).float()
     losses = F.binary_cross_entropy_with_logits(stop, is_last, reduction="none")
     return losses[present & complete[:, None]].sum() / len(paragraphs)
+
+
+def box_features(boxes: Float[Tensor, "*regions 4"]) -> Float[Tensor, "*regions 20"]:
+    """A box's centre, its size, and sinusoids of its centre, each scaled to vary by about 1."""
+    top_left, bottom_right = boxes.chunk(2, -1)
+    centre, size = (top_left + bottom_right) / 2, (bottom_right - top_left).clamp(min=0.01)
+    angles = (centre[..., None] * (torch.arange(1, 5, device=boxes.device) * math.pi)).flatten(-2)
+    parts = [4 * centre - 2, 2 * size.log() + 2, 1.4 * angles.sin(), 1.4 * angles.cos()]
+    return torch.cat(parts, -1)

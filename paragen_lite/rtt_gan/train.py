@@ -28,14 +28,17 @@ class Batch(NamedTuple):
 
 
 class Unpaired(NamedTuple):
-    """Pictures to write about, and real paragraphs of other pictures, for Eq. 2."""
+    """Pictures to write about, and real paragraphs of other pictures, for Eq. 2.
+
+    It holds a batch for each of the critics' steps: `critic_steps` times as many rows as a Batch.
+    """
 
     regions: RegionBatch
     real: Paragraphs
 
 
 def write_fakes(generator: Generator, unpaired: Unpaired, max_words: int) -> Paragraphs:
-    """Writes the likeliest words. Each fake is as long as a real one, or its length would tell."""
+    """Writes greedily. A fake gets as many sentences as a real one, or a critic could count."""
     counts = (unpaired.real[..., 0] != PAD).sum(1)
     return generator.write(
         unpaired.regions,
@@ -56,11 +59,14 @@ def straight_through(
 
 @dataclass(frozen=True)
 class Recipe:
-    """What each side minimises, and how the critics are kept Lipschitz, as the paper has it."""
+    """What each side minimises, and how the critics are kept Lipschitz, as the paper has it.
+
+    At these values, the adversarial gradient is many powers of ten below that of Eq. 3.
+    """
 
     weight: float = 0.001  # λ of Eq. 4
     critic_steps: int = 5  # for each step of the generator
-    critic_rate: float = 1e-4
+    critic_rate: float = 1e-4  # for whoever makes the critics' optimiser
     clip: float = 0.01
 
     def critic_loss(
@@ -102,7 +108,7 @@ def adversarial_step(
 ) -> dict[str, Tensor]:
     """Updates the critics `recipe.critic_steps` times and the generator once. Returns the losses.
 
-    `unpaired` holds a batch for each of the critics' steps. Mixed precision brings its `backward`.
+    For mixed precision, pass a `backward` that scales the loss first.
     """
     if len(unpaired.real) < recipe.critic_steps:
         raise ValueError("`unpaired` needs a paragraph or more for each of the critics' steps.")

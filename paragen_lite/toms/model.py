@@ -1,4 +1,11 @@
-"""TOMS, Eq. 2-12: an LSTM reads the picture and the words, and a topic steers what it says."""
+"""TOMS, Eq. 2-12: an LSTM reads the picture and the words, and a topic steers what it says.
+
+    lstm = PictureLstm(features, len(vocabulary), LstmConfig())
+    model = Toms(lstm, TopicEmbedding(top_words, vocabulary), TomsConfig())
+
+To describe a picture (section 3.6), rank its `topic_probabilities`, keep the `count_observed`
+likeliest, and write a sentence on each: `greedy(model.step, model.start(features, topics))`.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -31,8 +38,8 @@ class TomsConfig:
 
     gate: int = 512  # the width of the image's and the topic's gates
     context: int = 1024  # the width of the context's gate
-    top_words: int = 20  # N of Eq. 4
-    top_topics: int = 2  # n of Eq. 11
+    top_words: int = 20  # N of Eq. 4: how many to take from LDA
+    top_topics: int = 2  # n of Eq. 11, for training
 
 
 class PictureLstm(nn.Module):
@@ -41,7 +48,7 @@ class PictureLstm(nn.Module):
     Its state is the first layer's hidden state and cell, then the second layer's, and so on.
     """
 
-    def __init__(self, features: int, words: int, config: LstmConfig) -> None:
+    def __init__(self, features: int, vocabulary_size: int, config: LstmConfig) -> None:
         super().__init__()
         self.config = config
         self.project = nn.Sequential(
@@ -50,13 +57,13 @@ class PictureLstm(nn.Module):
             # Left free, x_0 grows until it jams the LSTM's gates open or shut.
             nn.LayerNorm(config.embed, elementwise_affine=False),
         )
-        self.embed = nn.Embedding(words, config.embed)
+        self.embed = nn.Embedding(vocabulary_size, config.embed)
         nn.init.normal_(self.embed.weight, std=0.3)
         self.dropout = nn.Dropout(config.input_dropout)
         widths = [config.embed] + [config.hidden] * (config.layers - 1)
         layers = [nn.LSTMCell(width, config.hidden) for width in widths]
         for layer in layers:  # the picture comes only once, so the forget gates start open
-            layer.bias_ih.data.chunk(4)[1].add_(1)
+            layer.bias_ih.data.chunk(4)[1].add_(1)  # the gates' order is i, f, g, o
         self.layers = nn.ModuleList(layers)
 
     def step(
@@ -121,9 +128,9 @@ def sample_topics(shares: Float[Tensor, "batch topics"], top: int) -> Int[Tensor
 
 
 class ScaledLinear(nn.Linear):
-    """A linear layer whose weights count `gain` times, and so learn that much faster.
+    """W (gain * x) + b. Read it as the paper's W x + b: W can absorb the gain, which is ours.
 
-    A sigmoid's slope is at most 1/4, and the FGU puts one on every path to the next word.
+    It speeds up learning, which the sigmoid on every path to the next word would slow down.
     """
 
     def __init__(self, inputs: int, outputs: int, gain: float, bias: bool = True) -> None:
@@ -162,14 +169,15 @@ class Toms(nn.Module):
 
     def __init__(self, lstm: PictureLstm, topics: TopicEmbedding, config: TomsConfig) -> None:
         super().__init__()
-        words, count = lstm.embed.num_embeddings, len(topics.phi)
+        vocabulary_size, count = lstm.embed.num_embeddings, len(topics.phi)
         self.lstm = lstm
         self.topic_embedding = topics
         self.fusion = FusionGate(lstm.config.hidden, lstm.config.embed, config)
         self.dropout = nn.Dropout(lstm.config.output_dropout)
-        # W_f of Eq. 10, cut in two: one part for each half of f_t, which is so never joined.
-        self.from_common = ScaledLinear(config.gate, words, gain=4, bias=False)
-        self.output = ScaledLinear(config.context, words, gain=2)
+        # Eq. 10's W_f f_t is from_common(first half) + output(second half), so f_t is never built.
+        # Each half is centred first, which b_f can absorb, and which also speeds up learning.
+        self.from_common = ScaledLinear(config.gate, vocabulary_size, gain=4, bias=False)
+        self.output = ScaledLinear(config.context, vocabulary_size, gain=2)
         self.classifier = nn.Linear(config.gate, count)
         # One topic in K is the right one; starting at even odds would swamp the first updates.
         nn.init.constant_(self.classifier.bias, -math.log(max(count - 1, 1)))
@@ -179,14 +187,14 @@ class Toms(nn.Module):
     ) -> Float[Tensor, "batch vocabulary"]:
         """Eq. 10 on the first half of f_t. It has no t, so a topic is one bias on the logits."""
         topic = self.topic_embedding(topics, self.lstm.embed)  # Eq. 12
-        common = self.fusion.common(image, topic) - 1 / 4  # centred: two gates at rest give 1/4
+        common = self.fusion.common(image, topic) - 1 / 4  # less σ(0) * σ(0)
         return self.from_common(self.dropout(common))
 
     def word_logits(
-        self, h_t: Float[Tensor, "*batch hidden"], topic_bias: Float[Tensor, "*#batch vocabulary"]
+        self, h_t: Float[Tensor, "*batch hidden"], topic_bias: Tensor
     ) -> Float[Tensor, "*batch vocabulary"]:
-        """Eq. 10, before its softmax."""
-        context = self.fusion.context(self.dropout(h_t)) - 1 / 2  # centred: a gate at rest is 1/2
+        """Eq. 10, before its softmax. The bias is the same for all steps of a sentence."""
+        context = self.fusion.context(self.dropout(h_t)) - 1 / 2  # less σ(0)
         return self.output(context) + topic_bias
 
     def forward(
