@@ -102,7 +102,7 @@ for row in batch:
     print("targets", [words.words[i] for i in row[1:]], end="\n\n")
 
 sizes = LstmConfig(embed=4, hidden=5, layers=1)
-tiny_nic = Nic(PictureLstm(features=6, words=len(words), config=sizes))
+tiny_nic = Nic(PictureLstm(features=6, vocabulary_size=len(words), config=sizes))
 print(f"loss {tiny_nic.losses(torch.randn(2, 6), batch)['sentence']:.1f}")
 print(f"blind guessing {4 * torch.tensor(len(words)).log():.1f}")
 

@@ -247,7 +247,8 @@ from paragen_lite.batches import pad_paragraphs
 from paragen_lite.rtt_gan.generator import Generator, GeneratorConfig, RegionBatch, RegionEncoder
 
 sizes = GeneratorConfig(region=6, embed=4, paragraph=5, sentence=7, word=5)
-tiny = Generator(RegionEncoder(features=8, config=sizes), Planner(sizes), WordRnn(words=10, config=sizes))
+encoder, word_rnn = RegionEncoder(features=8, config=sizes), WordRnn(vocabulary_size=10, config=sizes)
+tiny = Generator(encoder, Planner(sizes), word_rnn)
 phrase_ids = torch.tensor([[[4, 5], [6, 0], [7, 0]], [[8, 9], [4, 0], [0, 0]]])  # 3 regions, and 2
 boxes = torch.tensor([0.1, 0.1, 0.6, 0.6]).expand(2, 3, 4)
 paragraphs = pad_paragraphs([[[4, 5, 6], [7]], [[8, 9]]])
