@@ -4,9 +4,10 @@ import psutil
 import pytest
 
 from paragen_lite.course.ahead import training_ahead
-from paragen_lite.experiments.beyond import train_beyond
-from paragen_lite.experiments.profiles import load_for_profile
-from paragen_lite.experiments.rtt_material import Material
+from paragen_lite.data.readers import load_for_profile
+from paragen_lite.experiments.inputs import Inputs
+from paragen_lite.experiments.rtt_tables import beyond
+from paragen_lite.experiments.tables import train_rows
 
 
 def weights(cache):
@@ -17,8 +18,9 @@ def test_it_trains_what_the_lesson_would_to_the_same_weights(empty_cache, tmp_pa
     with training_ahead(["09"], "smoke", 1, {}) as job:
         job.result()
     monkeypatch.setenv("PARAGEN_LITE_CACHE", str(tmp_path / "other"))
-    monkeypatch.setattr("paragen_lite.experiments.runs.cpu_count", lambda: 1)
-    train_beyond(Material(load_for_profile("scenes", "smoke"), "smoke"), [0])
+    monkeypatch.setattr("paragen_lite.experiments.runner.cpu_count", lambda: 1)
+    inputs = Inputs(load_for_profile("scenes", "smoke"), "smoke")
+    train_rows(inputs, beyond(inputs, "test"), [0])
     ahead, own = weights(empty_cache), weights(tmp_path / "other")
     assert (len(ahead), len(own)) == (10, 6)  # ahead, also two stages each of Semi and Text only
     assert own.items() <= ahead.items()

@@ -1,28 +1,44 @@
 from dataclasses import replace
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from paragen_lite.experiments import rtt_tables
-from paragen_lite.experiments.captioner_training import CaptionerRun
-from paragen_lite.experiments.claims import CLAIMS, claims_table
-from paragen_lite.experiments.profiles import load_for_profile
-from paragen_lite.experiments.rtt_baselines import fill_template
-from paragen_lite.experiments.rtt_material import Material
-from paragen_lite.experiments.rtt_runs import trained_writers
-from paragen_lite.experiments.rtt_training import Stage, Validation
-from paragen_lite.experiments.runs import Place
-from paragen_lite.experiments.study import Study
-from paragen_lite.experiments.tables import long_table
-from paragen_lite.experiments.toms_table2 import plan_paragraph_toms
-from paragen_lite.experiments.toms_table3 import topic_groups
+from paragen_lite.captioners.base import Captioner
+from paragen_lite.captioners.paragraphs import ParagraphCaptioner
+from paragen_lite.captioners.sentences import SentenceCaptioner
+from paragen_lite.data.readers import load_for_profile
+from paragen_lite.experiments import profiles, rtt_tables
+from paragen_lite.experiments import variants as v
+from paragen_lite.experiments.baselines import best_count, fill_template
+from paragen_lite.experiments.claims import CLAIMS, claims_table, study_rows, train_study
+from paragen_lite.experiments.inputs import Inputs
+from paragen_lite.experiments.tables import build_table, long_table
+from paragen_lite.experiments.toms_tables import topic_groups
+from paragen_lite.metrics.cider import cider_of_paragraphs
+from paragen_lite.training.loop import Trainer
+from paragen_lite.training.runs import Validation
+
+
+class Study(NamedTuple):
+    inputs: Inputs
+    models: dict
+    tables: dict
+
+
+def run_study(inputs):
+    rows = study_rows(inputs)
+    models = train_study(inputs, rows, [0])
+    return Study(
+        inputs, models, {name: build_table(own, models).scores for name, own in rows.items()}
+    )
 
 
 @pytest.fixture(scope="module", autouse=True)
 def _in_this_process_and_without_java():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("paragen_lite.experiments.runs.cpu_count", lambda: 1)
-        patch.setattr("paragen_lite.experiments.remembered.cpu_count", lambda: 1)
+        patch.setattr("paragen_lite.experiments.runner.cpu_count", lambda: 1)
         patch.setattr("paragen_lite.metrics.java.java_works", lambda: False)
         patch.setattr(
             "paragen_lite.metrics.java.tokenize", lambda texts: [t.lower() for t in texts]
@@ -37,66 +53,76 @@ def scenes():
 
 @pytest.fixture(scope="module")
 def study(scenes):
-    return Study(Material(scenes, "smoke"), [0])
+    return run_study(Inputs(scenes, "smoke"))
 
 
-def models(results):
-    return {name for name, _ in results}
+@pytest.fixture
+def change_profile(monkeypatch):
+    def change(**stages):
+        monkeypatch.setattr(profiles, "_RTT_SMOKE", replace(profiles._RTT_SMOKE, **stages))
+
+    return change
 
 
 def test_scenes_fill_every_table_and_test_every_claim(study):
     assert len(claims_table(study.tables)) == len(CLAIMS)
-    assert {"Template", "Sentence-Concat", "Second reference"} <= models(study.rtt_table1)
-    assert "truth" in set(study.rtt_table1["Semi", 0]) - set(study.rtt_table1["Template", 0])
-    assert study.toms_table2["RTT-GAN", 0] is study.rtt_table1["Semi + Fully", 0]
+    table1 = study.tables["rtt_table1"]
+    assert {"Template", "Sentence-Concat", "Second reference"} <= {name for name, _ in table1}
+    assert "truth" in set(table1["Semi", 0]) - set(table1["Template", 0])
+    quoted, own = study.tables["toms_table2"]["RTT-GAN", 0], table1["Semi + Fully", 0]
+    assert long_table({("", 0): quoted}).equals(long_table({("", 0): own}))
 
 
 def test_each_variant_lacks_what_its_name_says(study):
-    def of(name):
-        return study.writers[name, 0].model
-
-    assert set(of("Semi, no sentence critic").critics) == {"topic"}
-    assert set(of("Semi, no topic-transition critic").critics) == {"sentence"}
-    whole = of("Fully").blueprint.generator
-    assert of("Fully, no phrase attention").blueprint.generator == replace(
-        whole, phrase_attention=False
-    )
-    assert not hasattr(of("Fully, no attention").generator.planner, "attention")
-    assert of("Fully, 10 regions").blueprint.generator == replace(whole, regions=2)
-    named = rtt_tables.with_true_counts(long_table(study.rtt_table2), drawn=True)["model"]
-    assert "Fully, 10 regions (2 on scenes)" in set(named)
+    by_name = {variant.name: model for (variant, _), model in study.models.items()}
+    assert set(by_name["Semi, no sentence critic"].critics) == {"topic"}
+    assert set(by_name["Semi, no topic-transition critic"].critics) == {"sentence"}
+    whole = by_name["Fully"].config.generator
+    no_phrases = by_name["Fully, no phrase attention"]
+    assert no_phrases.config.generator == replace(whole, phrase_attention=False)
+    assert not hasattr(no_phrases.generator.word_rnn, "attention")
+    assert not hasattr(by_name["Fully, no attention"].generator.planner, "attention")
+    assert by_name["Fully, 10 regions"].config.generator == replace(whole, regions=2)
+    named = rtt_tables.with_true_counts(long_table(study.tables["rtt_table2"]), drawn=True)
+    assert "Fully, 10 regions (2 on scenes)" in set(named["model"])
 
 
-def test_semi_and_fully_takes_no_more_steps_than_fully(scenes):
-    material = Material(scenes, "smoke")
-    whole_epochs = replace(material.settings.contest, epochs=1, batch_size=24, batches=None)
-    material.settings = replace(material.settings, paragraphs=whole_epochs, contest=whole_epochs)
-    names = ["Image-Flat", "Fully, no critics", "Fully", "Semi + Fully"]
-    writers = trained_writers(material, names, [0])
-    assert rtt_tables.budget_table(writers).to_numpy().tolist() == [[2, 2]] * 4
-    assert writers["Semi + Fully", 0].about["stages"][0]["pairs"] == 56  # three batches' worth
+def test_semi_and_fully_takes_no_more_steps_than_fully(scenes, change_profile):
+    whole_epochs = replace(profiles._RTT_SMOKE.adversarial, epochs=1, batch_size=24, batches=None)
+    change_profile(paragraphs=whole_epochs, adversarial=whole_epochs)
+    variants = [v.IMAGE_FLAT, v.FULLY_NO_CRITICS, v.FULLY, v.SEMI_AND_FULLY]
+    models = v.train_variants(Inputs(scenes, "smoke"), [(variant, 0) for variant in variants])
+    assert rtt_tables.budget_table(models).to_numpy().tolist() == [[2, 2]] * 4
+    assert models[v.SEMI_AND_FULLY, 0].about["stages"][0]["pairs"] == 56  # three batches' worth
 
 
-def test_toms_writes_paragraphs_on_the_generators_budget(scenes):
-    material = Material(scenes, "smoke")
-    first = replace(material.settings.paragraphs, epochs=3, batch_size=12, batches=None)
-    last = replace(first, epochs=4, batch_size=4, batches=2)
-    material.settings = replace(material.settings, paragraphs=first, contest=last)
-    (chain,) = plan_paragraph_toms(material, [0], Place.automatic(1)).chains.values()
-    (run,) = chain.values()
-    steps = run.training.epochs * run.training.batches_an_epoch(len(run.data.sentences))
+def test_toms_writes_paragraphs_on_the_generators_budget(scenes, change_profile):
+    first = replace(profiles._RTT_SMOKE.paragraphs, epochs=3, batch_size=12, batches=None)
+    change_profile(paragraphs=first, adversarial=replace(first, epochs=4, batch_size=4, batches=2))
+    (run,) = v.TOMS_PARAGRAPHS.run(Inputs(scenes, "smoke"), seed=0).stages
+    steps = run.training.epochs * run.training.batches_an_epoch(len(run.data.pairs))
     assert steps == pytest.approx(3 * 4 + 4 * 2, abs=2)
-    assert run.training.batch_size == round(len(run.data.sentences) / 4)
+    assert run.training.batch_size == round(len(run.data.pairs) / 4)
 
 
 def test_a_second_study_trains_and_writes_nothing(study, monkeypatch):
-    before = {name: long_table(results) for name, results in study.tables.items()}
-    for run in (Stage, CaptionerRun):
-        monkeypatch.delattr(run, "train_into")
-    monkeypatch.delattr("paragen_lite.rtt_gan.writer.ParagraphModel.write")
-    monkeypatch.delattr("paragen_lite.toms.captioner.Captioner._draft_on")
-    again = Study(study.material, [0]).tables
-    assert all(long_table(again[name]).equals(table) for name, table in before.items())
+    monkeypatch.delattr(Trainer, "fit")
+    monkeypatch.delattr(Captioner, "generate_all")
+    monkeypatch.delattr(SentenceCaptioner, "generate")
+    monkeypatch.delattr(ParagraphCaptioner, "decode")
+    again = run_study(study.inputs).tables
+    assert all(
+        long_table(again[name]).equals(long_table(own)) for name, own in study.tables.items()
+    )
+
+
+def test_on_photos_only_the_rows_of_a_claim_get_every_seed(study, monkeypatch):
+    rows = study_rows(study.inputs)
+    monkeypatch.setattr("paragen_lite.experiments.claims.train_variants", lambda _, wanted: wanted)
+    photos = SimpleNamespace(joined=False, dataset=SimpleNamespace(drawn=False))
+    wanted = set(train_study(photos, rows, [0, 1]))
+    once = {variant for variant, _ in wanted if (variant, 1) not in wanted}
+    assert once == {v.TOMS_SUM, v.SEMI_PAPER, v.SEMI_PAPER_NO_FATIGUE, v.BY_REGIONS[1]}
 
 
 @pytest.mark.parametrize(
@@ -108,10 +134,10 @@ def test_a_second_study_trains_and_writes_nothing(study, monkeypatch):
 )
 def test_one_kind_of_text_fills_its_own_tables_and_twelve_claims(scenes, without, tables):
     examples = tuple(replace(example, **{without: ()}) for example in scenes.examples)
-    material = Material(replace(scenes, examples=examples), "smoke")
-    found = Study(material, [0]).tables
+    inputs = Inputs(replace(scenes, examples=examples), "smoke")
+    found = run_study(inputs).tables
     assert {name for name, results in found.items() if results} == tables
-    claims = claims_table(found, material.joined)["claim"]
+    claims = claims_table(found, inputs.joined)["claim"]
     assert len(claims) >= 12
     assert claims.str.contains("Fully").any() == (without == "captions")
     assert claims.str.contains("joined captions").any() == (without == "paragraphs")
@@ -137,4 +163,4 @@ def test_the_template_names_each_thing_once():
 def test_validation_chooses_the_number_of_sentences():
     written = [[f"{word} one two three four." for word in own] for own in ("abcdef", "ghijkl")]
     references = [[" ".join(own[:3])] for own in written]
-    assert Validation([], references, by_sentence=False).best_count(written) == 3
+    assert best_count(Validation([], references, cider_of_paragraphs), written) == 3
