@@ -7,9 +7,11 @@ import pytest
 import torch
 
 from paragen_lite import UserError
+from paragen_lite.batches import pad_paragraphs
 from paragen_lite.captioners.base import to_device
 from paragen_lite.experiments import benchmark
 from paragen_lite.experiments.benchmark import CASES, useful_operations
+from paragen_lite.rtt_gan.critics import SentenceCritic
 from paragen_lite.training.hardware import Hardware
 
 BARE_MACHINE = """
@@ -71,6 +73,28 @@ def test_the_adversarial_case_moves_both_sides_and_measures_no_gradients():
     assert "adversarial" in losses and "adversarial_gradient" not in losses
     for name in ("generator.word_rnn.bias", "critics.topic.score.weight"):
         assert not torch.equal(model.get_parameter(name), before[name])
+
+
+def test_on_a_full_batch_the_tuned_sentence_critic_is_the_cores():
+    case = CASES["rtt_adversarial"]("smoke")
+    tuned = case.model().critics["sentence"]
+    core = SentenceCritic(benchmark.PARAGRAPH_VOCABULARY, case.config.critics)
+    core.load_state_dict(tuned.state_dict())
+    paragraphs = pad_paragraphs(benchmark.random_paragraphs(40))  # several groups of sentences
+    ours, theirs = tuned(paragraphs), core(paragraphs)
+    torch.testing.assert_close(ours, theirs)
+    (ours.square().sum() + theirs.square().sum()).backward()
+    for name, weight in core.named_parameters():
+        torch.testing.assert_close(tuned.get_parameter(name).grad, weight.grad)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_every_case_takes_a_step_in_bfloat16(name, monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)  # its LSTM cannot emulate it
+    case = CASES[name]("smoke")
+    model, (batch,) = case.model(), case.data(1, 2, alike=False)
+    case.tuned(model, Hardware(precision="bfloat16"))(batch)
+    assert all(weight.isfinite().all() for weight in model.parameters())
 
 
 def test_the_learning_rate_never_runs_out():

@@ -1,15 +1,27 @@
 """The tuned path: the core's weights and outputs, in less time. docs/speed.md has each gain."""
 
+from typing import Any
+
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 from torch.nn import functional as F
 
 from paragen_lite.decoding import State, Step
-from paragen_lite.rtt_gan.critics import CriticConfig, SentenceCritic, Sequences
-from paragen_lite.rtt_gan.generator import Paragraphs, PhraseWords, Plan, WordRnn
+from paragen_lite.rtt_gan.critics import CriticConfig, Mask, SentenceCritic, Sequences
+from paragen_lite.rtt_gan.generator import (
+    Attention,
+    GeneratorConfig,
+    Paragraphs,
+    PhraseWords,
+    Plan,
+    Planner,
+    WordRnn,
+)
 from paragen_lite.text import PAD
 from paragen_lite.toms.fast import FusedLstm
+
+_SENTENCES_A_GROUP = 64  # fewer would pad less, and make the products too small
 
 
 class FastWordRnn(WordRnn):
@@ -93,12 +105,51 @@ class WordSteps:
         query = self.alpha * (query + F.linear(h_w, self.query_state))
         grid = query.new_zeros(len(self.vectors) * width, query.size(1))
         grid = grid.index_copy_(0, places, query).unflatten(0, (-1, width))
-        weights = (grid @ self.vectors.mT + self.log_a).softmax(2)
-        f_l = (weights @ self.vectors).flatten(0, 1).index_select(0, places)
+        f_l, _ = _Attend.apply(grid.to(self.vectors.dtype), self.vectors, self.log_a)
+        f_l = f_l.flatten(0, 1).index_select(0, places)
         gates = torch.addmm(gates, torch.cat([f_l, h_w], 1), self.recurrent.T)
         enter, forget, candidate, output = gates.to(c_w.dtype).chunk(4, 1)
         c_w = torch.addcmul(forget.sigmoid() * c_w, enter.sigmoid(), candidate.tanh())
         return output.sigmoid() * c_w.tanh(), c_w, f_l
+
+
+class _Attend(torch.autograd.Function):
+    """Attention uses the values twice. Their gradient is one product here, and not a sum of two."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        queries: Float[Tensor, "batch queries width"],
+        values: Float[Tensor, "batch items width"],
+        log_prior: Float[Tensor, "batch #queries items"],
+    ) -> tuple[Float[Tensor, "batch queries width"], Float[Tensor, "batch queries items"]]:
+        weights = (queries @ values.mT + log_prior).softmax(2)
+        ctx.save_for_backward(queries, values, weights)
+        return weights.to(values.dtype) @ values, weights
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, d_mean: Tensor, d_weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        queries, values, weights = ctx.saved_tensors
+        d_weights = d_weights + d_mean @ values.mT
+        d_scores = weights * (d_weights - (weights * d_weights).sum(2, keepdim=True))
+        both = torch.cat([d_scores, weights], 1).to(values.dtype)
+        d_values = both.mT @ torch.cat([queries, d_mean], 1)
+        return d_scores.to(values.dtype) @ values, d_values, d_scores
+
+
+class FastAttention(Attention):
+    def forward(self, values: Tensor, query: Tensor, log_prior: Tensor) -> tuple[Tensor, Tensor]:
+        beta = self.beta(query)  # under autocast, it has the products' precision
+        queries = (self.alpha * beta).to(beta.dtype)[:, None]
+        mean, weights = _Attend.apply(queries, values.to(beta.dtype), log_prior[:, None])
+        return mean[:, 0], weights[:, 0]
+
+
+class FastPlanner(Planner):
+    def __init__(self, config: GeneratorConfig) -> None:
+        super().__init__(config)
+        self.attention = FastAttention(config.region, self.attention.beta.in_features)
 
 
 class FastSentenceCritic(SentenceCritic):
@@ -111,3 +162,15 @@ class FastSentenceCritic(SentenceCritic):
             return super().step_scores(sequences)
         outputs, _ = self.fused(sequences)
         return self.score(outputs)[..., 0]
+
+    def mean_score(self, sequences: Sequences, mask: Mask) -> Float[Tensor, "rows"]:
+        """Sentences go in groups of similar length, and each group ends with its own longest."""
+        if not sequences.is_cpu:  # a GPU pays by the step, and not by the row
+            return super().mean_score(sequences, mask)
+        lengths, order = mask.sum(1).sort(stable=True)
+        parts = sequences.index_select(0, order), mask[order], lengths
+        scores = []
+        for group, real, own in zip(*(p.split(_SENTENCES_A_GROUP) for p in parts), strict=True):
+            longest = int(own[-1])
+            scores.append(super().mean_score(group[:, :longest], real[:, :longest]))
+        return torch.cat(scores)[order.argsort()]
