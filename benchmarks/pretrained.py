@@ -8,33 +8,33 @@ import sys
 from pathlib import Path
 
 from paragen_lite import describe
+from paragen_lite.api.describe import PRETRAINED, load_captioner
 from paragen_lite.course.lesson import sample_files
 from paragen_lite.data.corpus import read_corpus
-from paragen_lite.experiments.loading import PRETRAINED, open_captioner, open_writer
-from paragen_lite.experiments.rtt_profiles import choose_rtt_profile
-from paragen_lite.experiments.rtt_scores import Written, whole_scores
+from paragen_lite.experiments.profiles import paragraph_profile
+from paragen_lite.experiments.rtt_tables import paragraph_scores
 from paragen_lite.experiments.tables import long_table, summary_table
-from paragen_lite.experiments.text_only import Library
-from paragen_lite.experiments.text_only_table import NEAREST, TEXT_ONLY
+from paragen_lite.extensions.text_only.library import Library
+from paragen_lite.regions.extraction import RegionSet
 from paragen_lite.regions.photos import PhotoExtractor
-from paragen_lite.regions.region_set import RegionSet
 
 _OUT, _TOMS_SENTENCES = Path(__file__).parents[1] / "figures" / "pretrained", 5
+_NEAREST, _TEXT_ONLY = "Nearest paragraph", "Text only"
 
 if __name__ == "__main__":
     corpus = read_corpus(sys.argv[1])
     assert corpus.pairs, "The data set has no validation or test photos."
     regions = RegionSet(corpus.pairs, PhotoExtractor())
     photos, texts = regions.dataset.examples, [e.paragraphs[0] for e in corpus.examples]
-    settings = choose_rtt_profile("lite", False, len(texts), len(texts), False).text_only
-    toms = open_captioner(PRETRAINED["toms"])
-    written: Written = {
-        ("TOMS", 0): toms.write(regions.whole_pictures(photos), _TOMS_SENTENCES),
-        (NEAREST, 0): Library(texts, regions.extractor, settings).nearest(regions, photos),
-        (TEXT_ONLY, 0): open_writer(PRETRAINED["rtt-gan"]).write(regions, photos),
+    config = paragraph_profile("lite", False, len(texts), len(texts), False).text_only
+    toms, rtt_gan = load_captioner(PRETRAINED["toms"]), load_captioner(PRETRAINED["rtt-gan"])
+    written = {
+        "TOMS": toms.write(regions.whole_pictures(photos), _TOMS_SENTENCES),
+        _NEAREST: Library(texts, regions.extractor, config).nearest(regions, photos),
+        _TEXT_ONLY: rtt_gan.write(regions, photos),
     }
-    results = whole_scores(written, photos)
-    summary = summary_table(results, [(TEXT_ONLY, NEAREST), (TEXT_ONLY, "TOMS")])
+    results = {(name, 0): paragraph_scores(own, photos, False) for name, own in written.items()}
+    summary = summary_table(results, [(_TEXT_ONLY, _NEAREST), (_TEXT_ONLY, "TOMS")])
     _OUT.mkdir(exist_ok=True)
     for name, table in {"beyond": long_table(results), "beyond_intervals": summary}.items():
         table.round(3).to_csv(_OUT / f"{name}.csv", index=False, lineterminator="\n")

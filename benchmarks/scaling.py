@@ -9,24 +9,25 @@ import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
 
-from paragen_lite.benchmark import synthetic
-from paragen_lite.benchmark.cases import RttTrain, TomsTrain
-from paragen_lite.benchmark.measuring import peak_megabytes
 from paragen_lite.cache import CACHE_VARIABLE
-from paragen_lite.experiments.captioner_training import CaptionerRun, TrainingData
-from paragen_lite.experiments.rtt_training import Pair, Stage, Validation
-from paragen_lite.experiments.runs import Run
+from paragen_lite.captioners.base import Pair
+from paragen_lite.captioners.paragraphs import ParagraphCaptioner
+from paragen_lite.captioners.sentences import SentenceCaptioner
+from paragen_lite.experiments import benchmark
+from paragen_lite.metrics.cider import cider_of_paragraphs
 from paragen_lite.regions.extraction import SHARD_PICTURES
 from paragen_lite.regions.store import MAX_REGIONS, Regions, RegionStore
-from paragen_lite.training.hardware import Hardware
-from paragen_lite.training.learner import Learner
+from paragen_lite.text import Vocabulary
+from paragen_lite.training.loop import CPU, Trainer
+from paragen_lite.training.runs import Run, TrainingData, Validation
 
 _CAPTIONS, _PHRASES = 5, 1000
 
@@ -34,50 +35,55 @@ _CAPTIONS, _PHRASES = 5, 1000
 def fill_store(keys: list[str]) -> None:
     store = RegionStore({})
     for start in range(0, len(keys), SHARD_PICTURES):
-        made = synthetic.regions(SHARD_PICTURES, MAX_REGIONS)
+        made = benchmark.random_regions(SHARD_PICTURES, MAX_REGIONS)
         own = zip(keys[start : start + SHARD_PICTURES], made.boxes, made.features, strict=False)
         store.add({key: Regions(boxes, boxes[:, 0], features) for key, boxes, features in own})
 
 
+def training_data(keys: list[str], texts: list[benchmark.Text], **more: Any) -> TrainingData:
+    words = Vocabulary(benchmark.vocabulary(benchmark.PARAGRAPH_VOCABULARY))
+    pairs = [Pair(k, list(map(words.decode, t)), True) for k, t in zip(keys, texts, strict=True)]
+    validation = Validation(keys[:2], [["w4"]] * 2, cider_of_paragraphs)
+    return TrainingData(RegionStore({}), {}, {}, pairs, validation, **more)
+
+
 def toms(keys: list[str]) -> Run:
-    case, owners = TomsTrain("lite"), keys * _CAPTIONS
-    texts = synthetic.texts(len(owners), 1, synthetic.CAPTION_WORDS, synthetic.CAPTION_VOCABULARY)
-    data = TrainingData(
-        RegionStore({}), keys, [t[0] for t in texts], owners, keys[:2], [["w4"]] * 2
-    )
+    case, owners = benchmark.TomsTrain("lite"), keys * _CAPTIONS
+    shape = benchmark.CAPTION_WORDS, benchmark.CAPTION_VOCABULARY
+    texts = benchmark.random_texts(len(owners), 1, *shape, alike=False)
     shares = torch.rand(len(owners), case.profile.topics.topics)
+    data = training_data(owners, texts, topic_shares=shares)
     training = replace(case.profile.training, epochs=1)
-    return CaptionerRun("toms", case.blueprint, data, shares, training, 0, {})
+    return Run("toms", SentenceCaptioner, case.config, case.profile.writing, data, training, 0)
 
 
 def rtt_gan(keys: list[str]) -> Run:
-    case = RttTrain("lite")
-    words, texts = case.blueprint.vocabulary, synthetic.paragraphs(len(keys))
-    pairs = [Pair(k, list(map(words.decode, t)), True) for k, t in zip(keys, texts, strict=True)]
-    blueprint = replace(case.blueprint, phrases=words.words[-_PHRASES:], critics=None)
+    case, bank = benchmark.RttTrain("lite"), torch.randn(_PHRASES, benchmark.FEATURES)
+    config = replace(case.config, phrases=case.config.vocabulary[-_PHRASES:], critics=None)
+    data = training_data(keys, benchmark.random_paragraphs(len(keys)), buffers={"bank": bank})
     assert case.profile.paragraphs
-    return Stage(
-        "rtt-gan", blueprint, torch.randn(_PHRASES, synthetic.FEATURES), RegionStore({}), {}, pairs,
-        Validation(keys[:2], [["w4"]] * 2, False), case.profile.writing,
-        replace(case.profile.paragraphs, epochs=1, batches=None), seed=0,
-    )  # fmt: skip
+    training = replace(case.profile.paragraphs, epochs=1, batches=None)
+    return Run("rtt-gan", ParagraphCaptioner, config, case.profile.writing, data, training, 0)
 
 
-def one_epoch(model: str, keys: list[str], folder: Path) -> tuple[float, float]:
+class ClockedTrainer(Trainer):
+    first_began = last_ended = 0.0
+
+    def step(self, batch: Any, weight: float = 1.0) -> dict[str, float]:
+        self.first_began = self.first_began or time.perf_counter()
+        losses = super().step(batch, weight)
+        self.last_ended = time.perf_counter()
+        return losses
+
+
+def one_epoch(model: str, keys: list[str]) -> tuple[float, float]:
     """Seconds from the first step to the last, with the reading between them; and the peak."""
     torch.manual_seed(0)
-    times, step = [], Learner.step
-
-    def clocked(*arguments: object) -> dict[str, float]:
-        times.append(time.perf_counter())
-        terms = step(*arguments)
-        times.append(time.perf_counter())
-        return terms
-
-    Learner.step = clocked
-    with peak_megabytes(torch.device("cpu")) as peak:
-        {"toms": toms, "rtt-gan": rtt_gan}[model](keys).train_into(folder, Hardware(), None)
-    return times[-1] - times[0], peak[0]
+    with benchmark.peak_megabytes(CPU.device) as peak:
+        run = {"toms": toms, "rtt-gan": rtt_gan}[model](keys)
+        trainer = ClockedTrainer(run.name, run.training)
+        trainer.fit(partial(run.task, run, None, CPU))
+    return trainer.last_ended - trainer.first_began, peak[0]
 
 
 def main(pictures: int) -> None:
@@ -89,13 +95,12 @@ def main(pictures: int) -> None:
         print(f"The store of {len(keys)} pictures has {stored / 1e6:.0f} MB.")
         with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
             for model in ("toms", "rtt-gan"):
-                sizes = keys[:pictures], keys
-                runs = [fresh.submit(one_epoch, model, own, Path(cache)).result() for own in sizes]
-                for (seconds, peak), (longer, higher) in pairwise(runs):
-                    print(
-                        f"{model}: {seconds:.1f} s and {peak:.0f} MB for {pictures} pictures; "
-                        f"{longer:.1f} s (x {longer / seconds:.1f}) and {higher:.0f} MB for 10 x"
-                    )
+                seconds, peak = fresh.submit(one_epoch, model, keys[:pictures]).result()
+                longer, higher = fresh.submit(one_epoch, model, keys).result()
+                print(
+                    f"{model}: {seconds:.1f} s and {peak:.0f} MB for {pictures} pictures; "
+                    f"{longer:.1f} s (x {longer / seconds:.1f}) and {higher:.0f} MB for 10 x"
+                )
 
 
 if __name__ == "__main__":

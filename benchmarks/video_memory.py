@@ -14,12 +14,11 @@ import av
 import numpy as np
 import torch
 
-from paragen_lite.benchmark.measuring import peak_megabytes
 from paragen_lite.data.records import Example
 from paragen_lite.data.videos import Video
+from paragen_lite.experiments.benchmark import peak_megabytes
+from paragen_lite.extensions.video.motion import PretrainedMotion, each_second, middle_frames
 from paragen_lite.regions.photos import PhotoExtractor
-from paragen_lite.video.frames import each_second, middle_frames
-from paragen_lite.video.pretrained import PretrainedMotion
 
 _RATE = 30
 

@@ -31,8 +31,6 @@ seeds = 1
 figures = None  # `paragen-lite run` names a folder to save figures and tables in
 
 # %% tags=["imports"]
-from functools import partial
-
 import pandas as pd
 import torch
 
@@ -40,22 +38,21 @@ from paragen_lite.course.lesson import Lesson, expect, show_source
 from paragen_lite.plots.charts import benchmark_chart, ladder_chart, padding_maps, rate_by_rows
 
 # %%
-from paragen_lite.benchmark.measuring import per_second
-from paragen_lite.benchmark.report import SECONDS, machine_name
+from paragen_lite.experiments.benchmark import SECONDS, machine_name, per_second
 from paragen_lite.training.hardware import choose_hardware
 
-lesson, hardware = Lesson(dataset, profile, seeds, figures), choose_hardware(wide=profile == "paper")
+lesson, hardware = (
+    Lesson(dataset, profile, seeds, figures),
+    choose_hardware(wide=profile == "paper"),
+)
 device, machine = hardware.device, machine_name(hardware.device)
 weights = torch.randn(2048, 2048, device=device)  # as many as the paper's word RNN has
 
-
-def multiply(batch):
-    batch @ weights.T
-    return 2 * len(batch) * weights.numel()  # a multiplication and an addition for each
-
-
-batches = [torch.randn(2**power, 2048, device=device) for power in range(10)]
-rates = {len(b): per_second(partial(multiply, b), device, SECONDS[profile] / 10) for b in batches}
+rates = {}
+for rows in (2**power for power in range(10)):
+    batch = torch.randn(rows, 2048, device=device)
+    products = per_second(lambda x: x @ weights.T, [batch], device, SECONDS[profile] / 10)
+    rates[rows] = products * 2 * rows * weights.numel()  # a multiplication and an addition each
 lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"))
 
 # %% [markdown]
@@ -79,48 +76,81 @@ lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"))
 #
 # Before making anything fast, write the slow version that is plainly right. We call it the
 # *reference*, which in this lesson means code and not a text. It is the yardstick for speed, and
-# the test of all that follows. Here is ours. `Picture` holds the planner's state, and makes a plan
-# for each sentence. Lesson 04's `word_step` then returns a `step`, which is called once a word.
-# `cost` is that lesson's fatigue.
+# the test of all that follows. Ours is the paper's generator as lesson 04 has it, on one paragraph
+# at a time. Its word RNN gives each sentence a row, and takes one step for each word:
 
 # %%
-from paragen_lite.benchmark import plain_generator
+from paragen_lite.rtt_gan.generator import Generator, Planner, RegionEncoder, WordRnn
 
-show_source(plain_generator.teacher_forced)
+show_source(WordRnn.forward)
 
 # %% [markdown]
 # Time depends on the tensors' shapes, and not on what is in them. So we time made-up data with the
 # shapes of the Stanford paragraphs: on average five sentences of twelve words, from a vocabulary of
-# 4,500. Below, `case` makes such batches, and a model of this profile's sizes for photos. With
-# `alike`, all sentences have the mean length. `feed` brings a batch to a device.
-#
+# 4,500. The generator has this profile's sizes for photos.
+
+# %%
+from paragen_lite.batches import MAX_WORDS, pad_paragraphs, shuffled_batches
+from paragen_lite.captioners.base import to_device
+from paragen_lite.experiments import benchmark
+
+torch.manual_seed(0)
+case = benchmark.RttTrain(profile)
+sizes, size = case.config.generator, case.batch_size
+texts = benchmark.random_paragraphs(4 * size)
+
+
+def make_generator(word_rnn_class):
+    word_rnn = word_rnn_class(benchmark.PARAGRAPH_VOCABULARY, sizes)
+    return Generator(RegionEncoder(benchmark.FEATURES, sizes), Planner(sizes), word_rnn)
+
+
+def make_batch(rows):
+    regions = benchmark.random_regions(len(rows), sizes.regions)
+    paragraphs = pad_paragraphs([texts[row] for row in rows])
+    complete = torch.ones(len(rows), dtype=torch.bool)
+    return to_device((regions, paragraphs, complete), torch.device("cpu"))  # widens to float32
+
+
+def loss_of(generator, batch):
+    return sum(generator.losses(*batch).values())
+
+
+# %% [markdown]
 # Do not guess where the time goes. PyTorch's profiler times every operation, and we sort them into
 # kinds. This is one paragraph, forward and backward, on the CPU:
 
 # %%
-from paragen_lite.benchmark.cases import RttTrain
-from paragen_lite.benchmark.profiling import time_by_kind
-from paragen_lite.training.feeding import feed
+import os
 
-torch.manual_seed(0)
-case, cpu = RttTrain(profile), torch.device("cpu")
-generator = case.model().generator
-(one,) = feed([lambda: case.data(1, 1, alike=True)[0]], cpu)
+os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler's log would bury the table
+PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm"}
 
 
-def learn(losses, batch):
+def profiled(generator, batch):
+    loss_of(generator, batch).backward()  # the first time is slower
     generator.zero_grad()
-    sum(losses(generator, batch.regions, batch.paragraphs).values()).backward()
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+        loss_of(generator, batch).backward()
+    products = [event for event in profiler.key_averages() if event.key in PRODUCTS]
+    others = [event for event in profiler.key_averages() if event.key not in PRODUCTS]
+    totals = {
+        "matrix products (ms)": sum(event.self_cpu_time_total for event in products) / 1000,
+        "all else (ms)": sum(event.self_cpu_time_total for event in others) / 1000,
+        "calls of a product": sum(event.count for event in products),
+    }
+    return pd.Series(totals) / len(batch[1])  # for one paragraph
 
 
-before = pd.Series(time_by_kind(partial(learn, plain_generator.losses, one)), name="the reference")
+reference = make_generator(WordRnn)
+before = profiled(reference, make_batch([0])).rename("the reference")
 before.round(1).to_frame()
 
 
 # %% [markdown]
-# Look at the last row: that many products for one paragraph, nearly all of them from the far left
-# of the first chart. And see how much time is not in products at all. *Around the operations* is
-# autograd's own bookkeeping. We will meet the *adding* again.
+# Look at the last row: that many products for one paragraph, nearly all of them from the left of
+# the first chart. And see how much time is not in products at all, but in adding, copying and
+# autograd's own bookkeeping.
 #
 # ## Batches, and their padding
 #
@@ -132,6 +162,7 @@ before.round(1).to_frame()
 # `lengths` are the sentences' lengths, in the order in which they are batched. Each batch of `size`
 # sentences is padded to its own longest; the last batch may be smaller. Return the share of all
 # places that is padding. *Hint: `lengths.split(size)`.*
+
 
 # %% tags=["exercise"]
 def padding_share(lengths: torch.Tensor, size: int) -> float:
@@ -154,14 +185,15 @@ expect(padding_share(torch.tensor([1, 3, 4, 2, 5]), 2), 4 / 19, "five sentences 
 # same batches. So we shuffle, take a *pool* of eight batches' worth, sort only that, and cut it up.
 
 # %%
-from paragen_lite.batches import MAX_WORDS, shuffled_batches
 from paragen_lite.text import split_words
 
 sentences = [s for example in lesson.data.split("train") for s in example.sentences]
 lengths = torch.tensor([len(split_words(s)) for s in sentences]).clamp(1, MAX_WORDS)
 pool = lengths[torch.randperm(len(lengths))[: 8 * 24]]
 ways = {"as they come": torch.arange(len(pool)).split(24), "in buckets": shuffled_batches(pool, 24)}
-words = {way: [torch.arange(pool[r].max()) < pool[r, None] for r in own] for way, own in ways.items()}
+words = {
+    way: [torch.arange(pool[r].max()) < pool[r, None] for r in own] for way, own in ways.items()
+}
 lesson.show(padding_maps(words, f"Eight batches of sentences ({lesson.label})"))
 for way, own in words.items():
     padding = torch.cat([~batch.flatten() for batch in own])
@@ -172,13 +204,12 @@ for way, own in words.items():
 # TOMS, whose examples are single sentences. A *paragraph* has long and short sentences in it, so
 # sorting paragraphs by their longest sentence leaves more padding, and we need further cures.
 #
-# **All sentences together.** With teacher forcing, no sentence waits for the words that the model
-# would write in the one before. So we make all plans first, and give each sentence a row of its
-# own. That is one loop over words in place of up to six, with five times the rows.
+# **No steps on padding.** The tuned word RNN, `FastWordRnn`, sorts the sentences with the longest
+# first, and at each step cuts those that have ended off the bottom.
 #
 # **No logits for padding.** The output layer has a row for every word of the vocabulary, which
 # makes it one of the largest products, and nothing in the loop needs its result. So we collect the
-# hidden states, drop those of padding, and project the rest in one go.
+# hidden states of the real words, and project them in one go.
 #
 # ## Less work in the loop
 #
@@ -192,26 +223,22 @@ for way, own in words.items():
 # topic into one fixed bias for the whole sentence. The attention's query `q` is a linear layer over
 # $[h^S; h^w_{i-1}]$, and splits in the same way.
 #
-# Before the loop, $W_s h^S$ is computed for every sentence, as `topic_gates`. Then `given` adds
-# $W_x x_i$ (`from_word` is $W_x$, and `plan` says which sentence a word is in). `advance` is all
-# that is left in the loop: `recall` multiplies by $W_r$, and `ask` gives the rest of `q`.
+# Before the loop, $W_s h^S$ is computed for every sentence, as `topic_gates`. Then `known` adds
+# $W_x x_i$ (`from_word` is $W_x$, and `plan` says which sentence a word is in). `__call__` is all
+# that is left in the loop, where `recurrent` is $W_r$.
 #
-# It holds one more saving. With a row for each sentence, we would need a copy of the picture's
-# phrases for each. So we group the queries by picture, in *seats* that are padded with zeros, and
-# each picture's few queries meet its phrases in one product.
+# It holds one more saving. The reference has a copy of the picture's phrases for each sentence.
+# Here the queries are grouped by picture, in a `grid` that is padded with zeros, and each picture's
+# few queries meet its phrases in one product. `_Attend` is Eq. 6's softmax and weighted mean, with
+# a backward pass of its own.
 
 # %%
-from paragen_lite.rtt_gan.word_rnn import WordSteps
+from paragen_lite.rtt_gan.fast import FastWordRnn, WordSteps
 
-show_source(WordSteps.given, WordSteps.advance)
+show_source(WordSteps.known, WordSteps.__call__)
 
 
 # %% [markdown]
-# The loop that calls `advance` sorts the sentences with the longest first, and cuts those that have
-# ended off the bottom. So the LSTM never steps on padding.
-#
-# ## Gradients at the end
-#
 # The backward pass has a loop too. Write a layer as $y = x W$, now with a row of $x$ for each
 # sentence. The gradient of $W$ is $x^\top g$, where $g$ is the gradient of $y$. If a loop uses $W$
 # at each word $i$, autograd computes
@@ -219,13 +246,14 @@ show_source(WordSteps.given, WordSteps.advance)
 # $$\frac{\partial \mathcal{L}}{\partial W} = \sum_i x_i^\top g_i$$
 #
 # term by term. Each term is as large as $W$ itself, and must be written to memory, read again, and
-# added. That was much of the *adding* in the profiler's table.
+# added. That is a good part of *all else* in the profiler's table.
 #
 # ### Exercise 2 · One product for all steps (5 minutes)
 #
 # `xs` and `gs` have a tensor for each step, with a row for each sentence that is still going.
 # Return the sum above with a single `@`, and no loop. *Hint: $x^\top g$ already sums over the rows
 # of $x$ and $g$.*
+
 
 # %% tags=["exercise"]
 def weight_gradient(xs: list[torch.Tensor], gs: list[torch.Tensor]) -> torch.Tensor:
@@ -244,49 +272,42 @@ mistakes = {
 expect(weight_gradient(xs, gs), [[11, 2], [23, 4]], "a step of two rows, then one of one", mistakes)
 
 # %% [markdown]
-# PyTorch's own `nn.LSTM` can do this inside, which is one reason to use it where we can, as TOMS
-# does. With attention in the loop we cannot, so the package has `times`, and `stepwise`, an LSTM
-# cell built on it. Going forward, `times` is a plain product. Going backward, each step passes the
-# gradient on to its input as usual, but for the matrix it only leaves a note. When all steps are
-# through, one product settles the notes. In the code, find `uses.append`, which is the note, and
-# `torch.cat`, which is your exercise. The rest is housekeeping.
-
-# %% tags=["reveals-solution"]
-from paragen_lite.rtt_gan.recurrence import AllSteps, OneStep
-
-show_source(OneStep.backward, AllSteps.backward)
-
-# %% [markdown]
+# This is what autograd does by itself for a layer that we have taken out of the loop, such as $W_x$
+# and the output layer: one product forward means one product backward. Only $W_r$ and its like
+# still pay at every step.
+#
 # ## Is it still the same model?
 #
 # A fast wrong gradient is worth nothing, and a model will often train with one, only worse. So we
-# compare. The tuned path takes a padded batch of four paragraphs, and the reference takes them one
-# by one. `eval()` turns dropout off, as the two would draw different masks.
+# compare. The tuned generator loads the reference's weights, and takes a padded batch of four
+# paragraphs. The reference takes them one by one. `eval()` turns dropout off, as the two would draw
+# different masks.
 
 # %%
-from paragen_lite.benchmark.ladder import tuned
+tuned = make_generator(FastWordRnn)
+tuned.load_state_dict(reference.state_dict())
+regions, _, complete = four = make_batch(range(4))
+alone = [(regions.select([n]), pad_paragraphs([texts[n]]), complete[:1]) for n in range(4)]
+fast = loss_of(tuned.eval(), four)
+slow = sum(loss_of(reference.eval(), one) for one in alone) / 4
 
-(four,) = feed([lambda: case.data(1, 4, alike=False)[0]], cpu)
-generator.eval()
-fast = sum(tuned(generator, four.regions, four.paragraphs).values())
-alone = [(four.regions[n : n + 1], p[None, p[:, 0] > 0]) for n, p in enumerate(four.paragraphs)]
-slow = sum(sum(plain_generator.losses(generator, *own).values()) for own in alone) / 4
-ours, plain = (torch.autograd.grad(loss, list(generator.parameters())) for loss in (fast, slow))
-ours, plain = (torch.cat([part.flatten() for part in parts]) for parts in (ours, plain))
+
+def gradients(loss, generator):
+    return torch.cat([g.flatten() for g in torch.autograd.grad(loss, list(generator.parameters()))])
+
+
+ours, plain = gradients(fast, tuned), gradients(slow, reference)
 print(f"losses: {fast.item():.3f} and {slow.item():.3f}")
 print(f"{len(ours):,} gradients differ by {(ours - plain).norm() / plain.norm():.0e} of their size")
 
 # %% [markdown]
 # float32 keeps about seven digits, so a difference near 1e-7 is rounding: the same numbers, added
-# in another order. The package's tests make this comparison for TOMS, the critics and beam search
-# too.
+# in another order. The package's tests hold all of the tuned path to the plain code in this way.
 #
 # ## The ladder
 #
-# Three changes remain, and they leave the model alone.
+# Two changes remain, and they leave the model alone.
 #
-# - A **fused optimiser** updates each weight in one pass over memory, where a plain one makes a
-#   pass for each term of its formula.
 # - **Freed memory is kept.** On Linux, a large tensor goes back to the operating system when it is
 #   freed, and must be wiped before the next step can have it. We ask the allocator to hold on to
 #   it. PyTorch does so by itself on a GPU.
@@ -296,9 +317,39 @@ print(f"{len(ours):,} gradients differ by {(ours - plain).norm() / plain.norm():
 # changes above it, and is timed on whole training steps.
 
 # %%
-from paragen_lite.benchmark.ladder import climb
+from paragen_lite.training.hardware import Hardware, keeping_freed_memory
 
-ladder = pd.DataFrame(climb(profile, hardware).items(), columns=["rung", "per_s"])
+
+def paragraphs_a_second(word_rnn_class, batches_of_rows, precision="float32"):
+    generator = make_generator(word_rnn_class).to(device)
+    optimizer = torch.optim.RMSprop(generator.parameters(), lr=1e-4)
+
+    def step(batch):
+        with Hardware(device, precision).autocast():
+            loss = loss_of(generator, to_device(batch, device))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    batches = [make_batch(rows) for rows in batches_of_rows]
+    return len(batches_of_rows[0]) * per_second(step, batches, device, SECONDS[profile])
+
+
+rows = torch.arange(len(texts))
+buckets = shuffled_batches(torch.tensor([max(map(len, text)) for text in texts]), size)
+rungs = {
+    "the reference": paragraphs_a_second(WordRnn, rows[:16].split(1)),
+    "batches": paragraphs_a_second(WordRnn, rows.split(size)),
+    "length buckets": paragraphs_a_second(WordRnn, buckets),
+    "the tuned word RNN": paragraphs_a_second(FastWordRnn, buckets),
+}
+with keeping_freed_memory():
+    rungs["freed memory kept"] = paragraphs_a_second(FastWordRnn, buckets)
+    if hardware.precision != "float32":
+        rungs["mixed precision"] = paragraphs_a_second(FastWordRnn, buckets, hardware.precision)
+
+# %%
+ladder = pd.DataFrame(rungs.items(), columns=["rung", "per_s"])
 title = f"RTT-GAN's generator, {profile} sizes (this run, {machine})"
 lesson.save(ladder, "speed_ladder", scenes_only=True)
 lesson.show(ladder_chart(ladder, title), "speed_ladder", scenes_only=True)
@@ -307,18 +358,16 @@ print(f"In all, {gains.prod():.0f} times as fast. The largest step: {gains.idxma
 
 # %% [markdown]
 # Each label has the speed, and the gain over the rung above. These are short timings, so a gain
-# within a tenth of 1 may be noise; run the cell again to see. A rung can also go *down*. *Gradients
-# at the end*, and the rungs below it, save passes over the weights. That pays at the paper's sizes,
-# and at ours may not be worth its own bookkeeping. A GPU differs again, as it minds the number of
+# within a tenth of 1 may be noise; run the cell again to see. Keeping freed memory pays most
+# where tensors are large, as at the paper's sizes. A GPU differs again, as it minds the number of
 # calls more than their size.
 #
 # Then profile again, since the next bottleneck is never where the last one was. The tuned column is
 # a batch's total, divided by its size:
 
 # %%
-(full,) = feed([lambda: case.data(1, case.batch_size, alike=False)[0]], cpu)
-generator.train()
-after = pd.Series(time_by_kind(partial(learn, tuned, full)), name="tuned") / case.batch_size
+full = make_batch(buckets[0])
+after = profiled(tuned.train(), full).rename("tuned")
 pd.concat([before, after], axis=1).round(1)
 
 
@@ -337,9 +386,8 @@ pd.concat([before, after], axis=1).round(1)
 # That matters most in lesson 05, where the paper's critics take five steps on freshly written
 # paragraphs for each step of the generator. But the generator does not change during those five. So
 # it writes for all of them in one go, and both critics read that text. It is just what five
-# separate calls would give. The generator's own step then uses a part of it again, where the
-# reference writes a sixth time. To keep it for the *next* batch would not be sound, since by then
-# the generator has moved.
+# separate calls would give. The generator's own step then uses a part of it again. To keep
+# it for the *next* batch would not be sound, since by then the generator has moved.
 #
 # ## Memory
 #
@@ -348,29 +396,31 @@ pd.concat([before, after], axis=1).round(1)
 # **activations**, which the forward pass keeps for the backward pass. We can weigh those as
 # autograd stores them.
 
+
 # %%
 def kept_megabytes(batch):
-    kept, own = {}, {w.untyped_storage().data_ptr() for w in generator.parameters()}
+    kept, own = {}, {w.untyped_storage().data_ptr() for w in tuned.parameters()}
 
     def weigh(tensor):
         kept[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage()
         return tensor.detach()
 
     with torch.autograd.graph.saved_tensors_hooks(weigh, lambda tensor: tensor):
-        tuned(generator, batch.regions, batch.paragraphs)
+        loss_of(tuned, batch)
     return sum(storage.nbytes() for place, storage in kept.items() if place not in own) / 1e6
 
 
-count = sum(weight.numel() for weight in generator.parameters())
+count = sum(weight.numel() for weight in tuned.parameters())
 print(f"{count:,} weights, with gradients and Adam's state: {4 * 4 * count / 1e6:.1f} MB")
 for batch in (four, full):
-    print(f"activations for {len(batch.paragraphs)} paragraphs: {kept_megabytes(batch):.1f} MB")
+    print(f"activations for {len(batch[1])} paragraphs: {kept_megabytes(batch):.1f} MB")
 
 # %% [markdown]
 # When memory runs out, the batch is what you can shrink, and `paragen-lite train` then suggests a
 # smaller `--batch-size`. The data set is in neither line. Features stay in lesson 01's store on
-# disk, and a batch reads only its own. For a GPU, a second thread reads the next batches meanwhile,
-# into **pinned** memory, from which the GPU can fetch them while it computes.
+# disk, and a batch reads only its own. For an NVIDIA GPU, PyTorch's `DataLoader` puts it into
+# **pinned** memory, from which the GPU can fetch it while it computes. On Linux, two workers read
+# the next batches meanwhile.
 #
 # ## Precision
 #
@@ -398,27 +448,37 @@ print(f"Here, training uses {hardware.precision} on {device}.")
 #
 # Long runs get killed. To go on *exactly*, the weights are not enough. We also need each
 # optimiser's running means, the step that sets the learning rate, the order of this epoch's
-# batches, the state of the random numbers, and the best epoch so far. `fit` saves all that after
-# each epoch, and once a minute. Here is a small task with dropout, whose power fails at a step of
-# our choice:
+# batches, the state of the random numbers, and the best epoch so far. `Trainer.fit` saves all that
+# after each epoch, and once a minute. Here is a small task with dropout, whose power fails at a
+# step of our choice:
 
 # %%
-from paragen_lite.training.learner import Objective
-from paragen_lite.training.loop import Task, fit
-from paragen_lite.training.settings import TrainSettings
+from paragen_lite.training.loop import Task, Trainer
+from paragen_lite.training.optimizer import TrainConfig
 
-points, settings = torch.randn(40, 3), TrainSettings(epochs=3, batch_size=8, learning_rate=0.05)
-error = Objective("a line", lambda model, x: {"error": (model(x) - x[:, :1]).square().mean()})
+points, config = torch.randn(40, 3), TrainConfig(epochs=3, batch_size=8, learning_rate=0.05)
 
 
-def task(fails_at=None):
-    def load(rows, step):
-        if step == fails_at:
+class Line(Task):
+    def __init__(self, fails_at):
+        self.model = torch.nn.Sequential(torch.nn.Dropout(0.2), torch.nn.Linear(3, 1))
+        self.lengths, self.fails_at = torch.ones(len(points)), fails_at
+
+    def __getitem__(self, index):
+        rows, step = index
+        if step == self.fails_at:
             raise InterruptedError(f"The power failed at step {step}.")
         return points[rows]
 
-    build = lambda: torch.nn.Sequential(torch.nn.Dropout(0.2), torch.nn.Linear(3, 1))  # noqa: E731
-    return Task(error, build, torch.ones(len(points)), load, validate=lambda model: 0.0)
+    def losses(self, batch):
+        return {"error": (self.model(batch) - batch[:, :1]).square().mean()}
+
+    def validate(self):
+        return 0.0
+
+
+def fit(seed, progress=None, fails_at=None):
+    return Trainer("a line", config, seed, progress=progress).fit(lambda: Line(fails_at)).model
 
 
 # %%
@@ -430,14 +490,13 @@ from paragen_lite.training.progress import Progress
 
 with TemporaryDirectory() as folder:
     progress = Progress(Path(folder, "progress.safetensors"))
-    for attempt, seed in ((task(fails_at=12), 0), (task(), 1)):
+    for seed, fails_at in ((0, 12), (1, None)):
         try:
-            fit(attempt, settings, seed, progress=progress)
+            fit(seed, progress, fails_at)
         except (InterruptedError, UserError) as stop:
             print(str(stop).replace(folder, "The folder"))
-    resumed, _ = fit(task(), settings, 0, progress=progress)
-unbroken, _ = fit(task(), settings, 0)
-print("The same weights, bit for bit:", torch.equal(resumed[1].weight, unbroken[1].weight))
+    resumed = fit(0, progress)
+print("The same weights, bit for bit:", torch.equal(resumed[1].weight, fit(0)[1].weight))
 
 
 # %% [markdown]
@@ -449,9 +508,10 @@ print("The same weights, bit for bit:", torch.equal(resumed[1].weight, unbroken[
 # ## Several GPUs
 #
 # `torchrun` starts one process for each GPU, and each holds a copy of the model. A batch is dealt
-# out among them, each computes the gradient of the mean loss on its own share, and PyTorch's
-# **DistributedDataParallel** (DDP) gives every process the plain mean of those gradients. All then
-# take the same step, so the copies stay alike. Hugging Face's Accelerate sets this up for us.
+# out among them, each computes the gradient of the mean loss on its own share, and an
+# **all-reduce** gives every process the plain mean of those gradients. All then take the same step,
+# so the copies stay alike. This is **data parallelism**, as in PyTorch's DistributedDataParallel.
+# Hugging Face's Accelerate connects the processes for us.
 #
 # ### Exercise 3 · A mean of means (10 minutes)
 #
@@ -459,6 +519,7 @@ print("The same weights, bit for bit:", torch.equal(resumed[1].weight, unbroken[
 # not the mean of five. Each process can mend that by multiplying its loss by a weight. Given the
 # sizes of the shares, return the weights. A share may be empty. *Hint: write out what one example
 # counts for in the end.*
+
 
 # %% tags=["exercise"]
 def loss_weights(sizes: list[int]) -> list[float]:
@@ -468,19 +529,19 @@ def loss_weights(sizes: list[int]) -> list[float]:
 
 
 # %% tags=["check"]
-mistakes = {"DDP divides by the number of processes; undo that.": [0.6, 0.4]}
+mistakes = {"The all-reduce divides by the number of processes; undo that.": [0.6, 0.4]}
 expect(loss_weights([3, 2]), [1.2, 0.8], "shares of three and two", mistakes)
 expect(loss_weights([1, 1, 0]), [1.5, 1.5, 0], "two examples for three processes")
 
 # %% tags=["reveals-solution"]
-from paragen_lite.training.team import Team
+from paragen_lite.training.processes import Processes
 
-show_source(Team.share)
+show_source(Processes.shard)
 
 # %% [markdown]
 # A process with nothing to do must still take the step, or the others would wait for its gradient
 # for ever. Most faults of distributed training are of that kind. A GAN has two optimisers that take
-# turns, so the generator and the critics each get a DDP wrapper of their own. In validation each
+# turns, so each averages the gradients of its own weights just before it steps. In validation each
 # process writes about some of the pictures, and the *texts* are gathered before scoring, because
 # CIDEr weighs a word by all the references. Only the first process writes files.
 #
@@ -538,7 +599,7 @@ for path in ("reference", "tuned"):
 # ## What to remember
 #
 # - Profile, change one thing, and profile again. Keep a plain reference, and test against it.
-# - Speed is few, large products. Take out of the loop all that does not wait for the step before,
-#   in the backward pass too.
+# - Speed is few, large products. Take out of the loop all that does not wait for the step before;
+#   the backward pass gains too.
 # - Measure against the machine's matrix-product rate, and count no padding.
 # - A run resumes exactly only with its optimisers, its data order and its random state.
