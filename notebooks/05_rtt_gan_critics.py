@@ -428,12 +428,12 @@ verdict_table(summary, ["METEOR", "CIDEr", "truth"])
 # %%
 from paragen_lite.experiments.rtt_tables import sentence_scores
 
-by_sentence = build_table(model_rows(test, semi, sentence_scores), models).scores
-lesson.save(long_table(by_sentence), "rtt_semi_sentences")
-lesson.save(summary_table(by_sentence, TABLE1_DIFFERENCES), "rtt_semi_sentences_intervals")
+apart_scores = build_table(model_rows(test, semi, sentence_scores), models).scores
+lesson.save(long_table(apart_scores), "rtt_semi_sentences")
+lesson.save(summary_table(apart_scores, TABLE1_DIFFERENCES), "rtt_semi_sentences_intervals")
 apart = ["CIDEr_first", "CIDEr_later", "IC", "repetition", "words"]
 title = f"Sentence by sentence, test split ({lesson.label})"
-lesson.show(score_rows(summary_table(by_sentence), apart, title), "rtt_semi_sentences")
+lesson.show(score_rows(summary_table(apart_scores), apart, title), "rtt_semi_sentences")
 
 # %%
 if held:

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from statistics import fmean
 
-from paragen_lite.metrics.overlap import References
 from paragen_lite.text import split_words
 
 CIDER_SIGMA = 6.0  # of the length penalty, in words
 _ORDERS = range(1, 5)
 _PICTURES_KEPT = 512  # with their references' vectors: all that a validation has
+References = Sequence[Sequence[str]]  # for each picture, what people wrote
 Gram = tuple[str, ...]
 Vector = tuple[dict[Gram, float], float]  # each n-gram's weight, and the norm
 

@@ -20,9 +20,9 @@ from safetensors.numpy import load_file, save_file
 
 from paragen_lite.cache import cached, code_digest, digest
 from paragen_lite.metrics import java
+from paragen_lite.metrics.cider import References
 from paragen_lite.metrics.intervals import Score, mean_score
 
-References = Sequence[Sequence[str]]  # for each picture, what people wrote
 _COUNTS = "counts.safetensors"
 Totals = Float[np.ndarray, "samples counts"]
 _TINY, _SMALL = 1e-15, 1e-9  # pycocoevalcap's, so that BLEU is 0 where nothing was written

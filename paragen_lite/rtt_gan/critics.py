@@ -79,10 +79,10 @@ class SentenceCritic(Critic):
         self, paragraphs: Paragraphs, one_hot: OneHot | None = None
     ) -> Float[Tensor, "batch"]:
         """Returns the mean score of each paragraph's sentences."""
-        by_sentence = self.mean_score(*self.sequences(paragraphs, one_hot))
+        sentence_scores = self.mean_score(*self.sequences(paragraphs, one_hot))
         present = paragraphs[..., 0] != PAD
-        scores = by_sentence.new_zeros(present.shape)
-        scores[present] = by_sentence
+        scores = sentence_scores.new_zeros(present.shape)
+        scores[present] = sentence_scores
         return scores.sum(1) / present.sum(1)
 
 

@@ -10,12 +10,9 @@ from torch.nn import functional as F
 from paragen_lite.decoding import State, Step
 from paragen_lite.rtt_gan.critics import CriticConfig, Mask, SentenceCritic, Sequences
 from paragen_lite.rtt_gan.generator import (
-    Attention,
-    GeneratorConfig,
     Paragraphs,
     PhraseWords,
     Plan,
-    Planner,
     WordRnn,
 )
 from paragen_lite.text import PAD
@@ -105,7 +102,7 @@ class WordSteps:
         query = self.alpha * (query + F.linear(h_w, self.query_state))
         grid = query.new_zeros(len(self.vectors) * width, query.size(1))
         grid = grid.index_copy_(0, places, query).unflatten(0, (-1, width))
-        f_l, _ = _Attend.apply(grid.to(self.vectors.dtype), self.vectors, self.log_a)
+        f_l = _Attend.apply(grid.to(self.vectors.dtype), self.vectors, self.log_a)
         f_l = f_l.flatten(0, 1).index_select(0, places)
         gates = torch.addmm(gates, torch.cat([f_l, h_w], 1), self.recurrent.T)
         enter, forget, candidate, output = gates.to(c_w.dtype).chunk(4, 1)
@@ -114,7 +111,7 @@ class WordSteps:
 
 
 class _Attend(torch.autograd.Function):
-    """Attention uses the values twice. Their gradient is one product here, and not a sum of two."""
+    """Eq. 6 uses the values twice. Their gradient is one product here, and not a sum of two."""
 
     @staticmethod
     def forward(
@@ -122,34 +119,20 @@ class _Attend(torch.autograd.Function):
         queries: Float[Tensor, "batch queries width"],
         values: Float[Tensor, "batch items width"],
         log_prior: Float[Tensor, "batch #queries items"],
-    ) -> tuple[Float[Tensor, "batch queries width"], Float[Tensor, "batch queries items"]]:
+    ) -> Float[Tensor, "batch queries width"]:
         weights = (queries @ values.mT + log_prior).softmax(2)
         ctx.save_for_backward(queries, values, weights)
-        return weights.to(values.dtype) @ values, weights
+        return weights.to(values.dtype) @ values
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, d_mean: Tensor, d_weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def backward(ctx: Any, d_mean: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         queries, values, weights = ctx.saved_tensors
-        d_weights = d_weights + d_mean @ values.mT
+        d_weights = d_mean @ values.mT
         d_scores = weights * (d_weights - (weights * d_weights).sum(2, keepdim=True))
         both = torch.cat([d_scores, weights], 1).to(values.dtype)
         d_values = both.mT @ torch.cat([queries, d_mean], 1)
         return d_scores.to(values.dtype) @ values, d_values, d_scores
-
-
-class FastAttention(Attention):
-    def forward(self, values: Tensor, query: Tensor, log_prior: Tensor) -> tuple[Tensor, Tensor]:
-        beta = self.beta(query)  # under autocast, it has the products' precision
-        queries = (self.alpha * beta).to(beta.dtype)[:, None]
-        mean, weights = _Attend.apply(queries, values.to(beta.dtype), log_prior[:, None])
-        return mean[:, 0], weights[:, 0]
-
-
-class FastPlanner(Planner):
-    def __init__(self, config: GeneratorConfig) -> None:
-        super().__init__(config)
-        self.attention = FastAttention(config.region, self.attention.beta.in_features)
 
 
 class FastSentenceCritic(SentenceCritic):

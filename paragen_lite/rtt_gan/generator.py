@@ -104,7 +104,7 @@ class Attention(nn.Module):
         query: Float[Tensor, "batch query"],
         log_prior: Float[Tensor, "batch items"],  # is added to the scores: -inf hides an item
     ) -> tuple[Float[Tensor, "batch width"], Float[Tensor, "batch items"]]:
-        scores = torch.einsum("biw,bw->bi", values, self.alpha * self.beta(query))
+        scores = torch.einsum("bw,biw->bi", self.alpha * self.beta(query), values)
         weights = (scores + log_prior).softmax(1)
         return torch.einsum("bi,biw->bw", weights, values), weights
 

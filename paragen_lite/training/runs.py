@@ -14,7 +14,7 @@ from torch import Tensor
 from paragen_lite.batches import pad_paragraphs
 from paragen_lite.cache import code_digest, digest
 from paragen_lite.captioners.base import Batch, Captioner, Pair, to_device
-from paragen_lite.metrics.overlap import References
+from paragen_lite.metrics.cider import References
 from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan import train
 from paragen_lite.rtt_gan.generator import Paragraphs

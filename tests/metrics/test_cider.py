@@ -7,12 +7,12 @@ from paragen_lite.metrics.cider import Cider, quick_cider
 
 
 def test_it_gives_pycocoevalcaps_score_for_each_picture():
-    dice = Random(0)
+    random = Random(0)
 
     def text(least):
-        return " ".join(dice.choices("a b c d e f".split(), k=dice.randint(least, 14)))
+        return " ".join(random.choices("a b c d e f".split(), k=random.randint(least, 14)))
 
-    references = [[text(1) for _ in range(dice.randint(1, 4))] for _ in range(60)]
+    references = [[text(1) for _ in range(random.randint(1, 4))] for _ in range(60)]
     candidates = ["", "a", "new words only", *(text(0) for _ in range(57))]
     results = {n: [said] for n, said in enumerate(candidates)}
     mean, each = TheirCider().compute_score(dict(enumerate(references)), results)

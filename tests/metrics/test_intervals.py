@@ -16,11 +16,11 @@ def test_with_no_luck_of_the_seeds_it_is_the_pictures_interval():
 
 @pytest.mark.parametrize("seed_luck", [0.0, 0.2, 0.6, 3.0])
 def test_where_there_is_no_effect_it_seldom_finds_one(seed_luck):
-    dice, wrong = np.random.default_rng(0), 0
+    random, wrong = np.random.default_rng(0), 0
     for _ in range(400):
-        pictures = dice.normal(size=50)
+        pictures = random.normal(size=50)
         runs = [
-            mean_score(pictures + dice.normal(0, seed_luck) + dice.normal(size=50))
+            mean_score(pictures + random.normal(0, seed_luck) + random.normal(size=50))
             for _ in range(3)
         ]
         _, low, high = interval_over_seeds(runs)
