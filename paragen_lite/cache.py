@@ -57,7 +57,7 @@ def _read_code(file: Path) -> tuple[str, list[Path]]:
             del node.body[0]
     ours = [name.split(".")[1:] for name in names if name.startswith(f"{__package__}.")]
     files = [Path(__file__).parent.joinpath(*parts).with_suffix(".py") for parts in ours]
-    return ast.dump(tree), [file for file in files if file.exists()]
+    return ast.unparse(tree), [file for file in files if file.exists()]
 
 
 @contextmanager
