@@ -22,7 +22,7 @@
 # TOMS, *Topic-Oriented Multi-Sentence* captioning (Mao, Zhou, Wang and Li, 2018), equation by
 # equation, and test the paper's claim that it covers more of a picture. This builds on the metrics
 # of lesson 00, the whole-picture feature of lesson 01, and the topics of lesson 02. Reading takes
-# about an hour. Running takes three minutes on scenes, and about 45 on Flickr8k.
+# about an hour. Running takes 1 to 3 minutes on scenes, and about 45 on Flickr8k.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set, such as Flickr8k's folder

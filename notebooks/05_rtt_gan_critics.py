@@ -23,7 +23,7 @@
 # **critics** that have read unpaired text. We build them, find out whether the paper's recipe
 # trains anything, and then train its three settings: Semi (captions and unpaired text), Fully
 # (pairs), and both together. This builds on lesson 04's generator; you need not know GANs. Reading
-# takes about an hour. Running takes 5 to 13 minutes on scenes, after lesson 04.
+# takes about an hour. Running takes 4 to 13 minutes on scenes, after lesson 04.
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set of paragraphs or captions

@@ -163,7 +163,6 @@ before.round(1).to_frame()
 # sentences is padded to its own longest; the last batch may be smaller. Return the share of all
 # places that is padding. *Hint: `lengths.split(size)`.*
 
-
 # %% tags=["exercise"]
 def padding_share(lengths: torch.Tensor, size: int) -> float:
     ### BEGIN SOLUTION
@@ -253,7 +252,6 @@ show_source(WordSteps.known, WordSteps.__call__)
 # `xs` and `gs` have a tensor for each step, with a row for each sentence that is still going.
 # Return the sum above with a single `@`, and no loop. *Hint: $x^\top g$ already sums over the rows
 # of $x$ and $g$.*
-
 
 # %% tags=["exercise"]
 def weight_gradient(xs: list[torch.Tensor], gs: list[torch.Tensor]) -> torch.Tensor:
@@ -396,7 +394,6 @@ pd.concat([before, after], axis=1).round(1)
 # **activations**, which the forward pass keeps for the backward pass. We can weigh those as
 # autograd stores them.
 
-
 # %%
 def kept_megabytes(batch):
     kept, own = {}, {w.untyped_storage().data_ptr() for w in tuned.parameters()}
@@ -519,7 +516,6 @@ print("The same weights, bit for bit:", torch.equal(resumed[1].weight, fit(0)[1]
 # not the mean of five. Each process can mend that by multiplying its loss by a weight. Given the
 # sizes of the shares, return the weights. A share may be empty. *Hint: write out what one example
 # counts for in the end.*
-
 
 # %% tags=["exercise"]
 def loss_weights(sizes: list[int]) -> list[float]:

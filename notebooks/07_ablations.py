@@ -95,7 +95,6 @@ study = claims.study_rows(inputs)
 models = claims.train_study(inputs, study, lesson.seeds)
 rtt_tables.budget_table(models)
 
-
 # %% [markdown]
 # The Semi rows learn from captions, and so have a budget of their own. Within each family the steps
 # are equal. The sentence models of the TOMS paper all share one budget too. Equal steps are not
