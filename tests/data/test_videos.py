@@ -9,7 +9,7 @@ from paragen_lite import UserError
 from paragen_lite.data import videos
 from paragen_lite.data.records import Example
 from paragen_lite.data.videos import Video
-from paragen_lite.video.frames import each_second, middle_frames
+from paragen_lite.extensions.video.motion import each_second, middle_frames
 
 KINDS = {
     "a.mp4": {},
