@@ -155,6 +155,12 @@ class Captioner(nn.Module, ABC):
         extractor = GivenRegions(dataset.regions) if dataset.regions else PhotoExtractor()
         if dataset.drawn:
             extractor = self.small_network(SceneExtractor, "extractor.", wanted)
+        if extractor is None and wanted["encoder"].startswith("scene encoder"):
+            raise UserError(
+                f"{name} is of format 1, and its scene encoder is not in the cache. Copy encoders/ "
+                "from the cache that it was trained with. Or, on that kind of processor, run "
+                "`paragen-lite extract scenes` with its --profile."
+            )
         if extractor is None or extractor.settings != wanted:
             raise UserError(
                 f"{name} learned from the regions of {wanted['encoder']}, and cannot have such "

@@ -159,6 +159,11 @@ class SentenceCaptioner(Captioner):
     @torch.no_grad()
     def generate(self, inputs: Features, topics: Sequence[Sequence[int]] | None = None) -> Texts:
         """Finds a beam for each sentence, and chooses one of its candidates."""
+        if inputs.size(-1) != self.config.features:
+            raise UserError(
+                f"The features are {inputs.size(-1)} wide, and the model's {self.config.features}. "
+                "Give it those of `model.extract(dataset)`."
+            )
         writing, samples = self.writing, self._samples(inputs)
         if self.config.toms and topics is None:
             ranked = self.topic_probabilities(inputs).argsort(descending=True, stable=True)

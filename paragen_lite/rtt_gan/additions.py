@@ -245,6 +245,7 @@ class OurRecipe(Recipe):
     weight: float = 20.0
     critic_steps: int = 2
     critic_rate: float = 1e-2
+    clip: Any = None  # the penalty takes its place
     sentence_weight: float = 0.3  # of the sentence critic, beside the other's 1
     penalty: float = 10.0
     # The parts of the generator that the critics may change; "" is all. Given more than this,

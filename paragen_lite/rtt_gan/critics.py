@@ -18,7 +18,7 @@ from paragen_lite.text import PAD
 
 Sequences = Float[Tensor, "rows steps embed"]
 Mask = Bool[Tensor, "rows steps"]  # False for padding
-OneHot = Float[Tensor, "words vocabulary"]  # a row for each word and END of some paragraphs
+OneHot = Float[Tensor, "tokens vocabulary"]  # a row for each word and END of some paragraphs
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Critic(nn.Module):
 
     def mean_score(self, sequences: Sequences, mask: Mask) -> Float[Tensor, "rows"]:
         """The paper does not say how an LSTM's steps give one score. We take their mean."""
-        # Never in half precision, to which a clipped critic's gradient would be 0.
+        # The LSTM stays in float32: half precision would round a clipped critic's gradient to 0.
         with torch.autocast(sequences.device.type, enabled=False):
             scores = self.step_scores(sequences.to(self.score.weight.dtype))
         return (scores * mask).sum(1) / mask.sum(1)

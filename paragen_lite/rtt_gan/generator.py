@@ -6,7 +6,8 @@ vector. The word RNN turns that into words, and attends to the regions' phrases 
     encoder, planner = RegionEncoder(features, config), Planner(config)
     generator = Generator(encoder, planner, WordRnn(vocabulary_size, config))
 
-Each LayerNorm stands in for the paper's batch normalisation, which it runs on batches of one.
+The paper uses batch normalisation on batches of one; we use LayerNorm. An axis named `tokens` has
+a row for each word and END of a batch, in the order of `targets[targets != PAD]`.
 """
 
 import math
@@ -89,8 +90,8 @@ class RegionEncoder(nn.Module):
 class Attention(nn.Module):
     """The attention of Eq. 5 and 6: a mean of the values v, by the softmax of α(v ⊙ β(query)).
 
-    The paper does not say how α combines its inputs. If they were joined end to end, the query
-    would add the same to every score, and cancel in the softmax. So we multiply them.
+    We read the paper's α / Σα as a softmax. It does not say how α combines its inputs. Joined end
+    to end, the query would add the same to every score, and cancel. So we multiply them.
     """
 
     def __init__(self, width: int, query: int) -> None:
@@ -123,7 +124,7 @@ class Planner(nn.Module):
     def start(self, v: Float[Tensor, "batch regions region"], regions: RegionBatch) -> State:
         paragraph = v.new_zeros(len(v), self.paragraph_rnn.hidden_size)
         sentence = v.new_zeros(len(v), self.sentence_rnn.hidden_size)
-        return paragraph, paragraph, sentence, sentence, v, regions.mask
+        return paragraph, paragraph, sentence, sentence, v, regions.mask  # h_p, c_p, h_s, c_s, ...
 
     def step(self, previous: Float[Tensor, "batch embed"], state: State) -> tuple[Plan, State]:
         """Plans one sentence. `previous` is the embedding of the sentence before it."""
@@ -163,7 +164,7 @@ class WordRnn(nn.Module):
         log_a = (plan.attention.gather(1, phrases.region) + 1e-9).log()
         log_a = log_a.masked_fill(phrases.ids == PAD, -torch.inf)
         zeros = self.bias.new_zeros(len(plan.topic), self.lstm.hidden_size)
-        return zeros, zeros, self.topic(plan.topic), phrases.vectors, log_a
+        return zeros, zeros, self.topic(plan.topic), phrases.vectors, log_a  # h_w, c_w, ...
 
     def step(
         self, words: Int[Tensor, "rows"], state: State
@@ -179,17 +180,17 @@ class WordRnn(nn.Module):
     def logits(self, h_w: Float[Tensor, "rows word"], f_l: Float[Tensor, "rows embed"]) -> Tensor:
         """The output layer. It shares the embeddings, so that a phrase's word is easy to copy.
 
-        `f_l` is not used here: it is for a subclass that wants to.
+        `f_l` is not used here: it is for `ShortcutWordRnn` in additions.py.
         """
         return F.linear(self.output(self.dropout(h_w)), self.embed.weight, self.bias)
 
     def decoder(self, plan: Plan, phrases: PhraseWords) -> tuple[Step, State]:
-        """What `decoding`'s functions take. The tuned path overrides this and `forward`."""
+        """What `decoding`'s functions take. fast.py overrides this and `forward`, for speed."""
         return self.step, self.start(plan, phrases)
 
     def forward(
         self, plans: Plan, phrases: PhraseWords, paragraphs: Paragraphs
-    ) -> Float[Tensor, "words vocabulary"]:
+    ) -> Float[Tensor, "tokens vocabulary"]:
         """Teacher forcing. Returns logits for the whole batch's words and ENDs, without padding."""
         picture, number = (paragraphs[..., 0] != PAD).nonzero().T  # a row for each sentence
         plan = Plan(*(part[picture, number] for part in plans))
@@ -243,7 +244,7 @@ class Generator(nn.Module):
 
     def forward(
         self, regions: RegionBatch, paragraphs: Paragraphs
-    ) -> tuple[Float[Tensor, "words vocabulary"], Plan]:
+    ) -> tuple[Float[Tensor, "tokens vocabulary"], Plan]:
         """Eq. 1 by teacher forcing: the logits of each word and END in turn, and the plans."""
         plans, phrases = self.plan(regions, paragraphs)
         return self.word_rnn(plans, phrases, paragraphs), plans
@@ -292,7 +293,7 @@ class Generator(nn.Module):
 
 
 def reconstruction_loss(
-    logits: Float[Tensor, "words vocabulary"], paragraphs: Paragraphs
+    logits: Float[Tensor, "tokens vocabulary"], paragraphs: Paragraphs
 ) -> Float[Tensor, ""]:
     """Eq. 3: -log P of every word of a paragraph, summed, and averaged over the batch."""
     targets = paragraphs[..., 1:]

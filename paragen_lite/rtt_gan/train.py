@@ -49,7 +49,7 @@ def write_fakes(generator: Generator, unpaired: Unpaired, max_words: int) -> Par
 
 
 def straight_through(
-    logits: Float[Tensor, "words vocabulary"], chosen: Int[Tensor, "words"]
+    logits: Float[Tensor, "tokens vocabulary"], chosen: Int[Tensor, "tokens"]
 ) -> OneHot:
     """Section 3.3: one-hot on the way forward; on the way back, the chosen word's probability."""
     p = logits.softmax(1)
@@ -61,7 +61,8 @@ def straight_through(
 class Recipe:
     """What each side minimises, and how the critics are kept Lipschitz, as the paper has it.
 
-    At these values, the adversarial gradient is many powers of ten below that of Eq. 3.
+    In our runs, these values leave the adversarial gradient too small to teach the generator
+    anything. Lesson 05 measures it, and `OurRecipe` in additions.py has other values.
     """
 
     weight: float = 0.001  # λ of Eq. 4
@@ -106,14 +107,15 @@ def adversarial_step(
     max_words: int = MAX_WORDS,
     backward: Callable[[Tensor], object] = Tensor.backward,
 ) -> dict[str, Tensor]:
-    """Updates the critics `recipe.critic_steps` times and the generator once. Returns the losses.
+    """Updates the critics `recipe.critic_steps` times and the generator once.
 
+    Returns the generator's losses, and the losses and gaps of the critics' last step.
     For mixed precision, pass a `backward` that scales the loss first.
     """
     if len(unpaired.real) < recipe.critic_steps:
         raise ValueError("`unpaired` needs a paragraph or more for each of the critics' steps.")
 
-    # 1. Sample. The generator stands still while the critics learn, so it writes for all at once.
+    # 1. Write the fakes, for all the critics' steps at once: the generator does not change in them.
     generator.eval()  # no dropout
     fake = write_fakes(generator, unpaired, max_words)
     real_batches = unpaired.real.tensor_split(recipe.critic_steps)
@@ -132,13 +134,13 @@ def adversarial_step(
 
     # 3. The generator learns to raise its scores, and to write the paired texts (Eq. 4).
     critics.requires_grad_(False)
-    fake_batch = fake_batches[0]
+    fake_batch = fake_batches[0]  # one batch is enough
     regions = unpaired.regions.select(slice(len(fake_batch)))
     adversarial = recipe.adversarial_loss(generator, critics, regions, fake_batch)
-    generator.train()
+    generator.train()  # only now, so that the fakes were read as they were written
     losses = generator.losses(*batch) | {"adversarial": adversarial}  # Eq. 3, and STOP
     generator_optimizer.zero_grad()
-    backward(torch.stack(list(losses.values())).sum())
+    backward(torch.stack(list(losses.values())).sum())  # Eq. 4
     generator_optimizer.step()
     critics.requires_grad_(True)
     return log | losses

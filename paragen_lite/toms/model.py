@@ -4,7 +4,9 @@
     model = Toms(lstm, TopicEmbedding(top_words, vocabulary), TomsConfig())
 
 To describe a picture (section 3.6), rank its `topic_probabilities`, keep the `count_observed`
-likeliest, and write a sentence on each: `greedy(model.step, model.start(features, topics))`.
+likeliest, and write a sentence on each:
+
+    greedy(model.step, model.start(features.expand(len(topics), -1), topics))
 """
 
 import math
@@ -170,11 +172,12 @@ class Toms(nn.Module):
     def __init__(self, lstm: PictureLstm, topics: TopicEmbedding, config: TomsConfig) -> None:
         super().__init__()
         vocabulary_size, count = lstm.embed.num_embeddings, len(topics.phi)
+        self.config = config
         self.lstm = lstm
         self.topic_embedding = topics
         self.fusion = FusionGate(lstm.config.hidden, lstm.config.embed, config)
         self.dropout = nn.Dropout(lstm.config.output_dropout)
-        # Eq. 10's W_f f_t is from_common(first half) + output(second half), so f_t is never built.
+        # Eq. 10: W_f [common, context] = from_common(common) + output(context). f_t is never built.
         # Each half is centred first, which b_f can absorb, and which also speeds up learning.
         self.from_common = ScaledLinear(config.gate, vocabulary_size, gain=4, bias=False)
         self.output = ScaledLinear(config.context, vocabulary_size, gain=2)

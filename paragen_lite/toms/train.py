@@ -8,7 +8,7 @@ from torch.nn import functional as F
 from torch.optim import Optimizer
 
 from paragen_lite.text import PAD
-from paragen_lite.toms.model import Toms, TomsConfig, sample_topics
+from paragen_lite.toms.model import Toms, sample_topics
 
 
 class Batch(NamedTuple):
@@ -44,12 +44,10 @@ def toms_losses(model: nn.Module, batch: Batch, top_topics: int) -> dict[str, Te
     }
 
 
-def train_step(
-    model: Toms, optimizer: Optimizer, batch: Batch, top_topics: int = TomsConfig.top_topics
-) -> dict[str, Tensor]:
+def train_step(model: Toms, optimizer: Optimizer, batch: Batch) -> dict[str, Tensor]:
     """Updates the model once on the sum of the two losses, and returns them."""
     model.train()
-    losses = toms_losses(model, batch, top_topics)
+    losses = toms_losses(model, batch, model.config.top_topics)
     optimizer.zero_grad()
     (losses["sentence"] + losses["topic"]).backward()
     optimizer.step()

@@ -60,6 +60,7 @@ def read_weights(folder: Path) -> dict[str, Tensor]:
 def open_checkpoint(folder: Path, classes: Iterable[type[Captioner]]) -> Captioner:
     """The checkpoint says which of the caller's `classes` it is of. It never names code to run."""
     about, weights = read_about(folder), read_weights(folder)
+    entry_field(about, "extractor", dict, str(folder / ABOUT))
     try:
         if about["format"] == 1:
             about, weights = upgrade_checkpoint(about, weights)

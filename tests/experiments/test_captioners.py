@@ -52,7 +52,8 @@ def test_a_damaged_or_newer_checkpoint_is_refused_by_name(tmp_path):
     train("nic", "scenes", tmp_path, profile="smoke")
     about = json.loads((tmp_path / "checkpoint.json").read_text())
     about["blueprint"]["vocabulary"].pop()
-    for change, message in [({}, "is damaged"), ({"format": 3}, "has format 3")]:
+    faults = [({}, "is damaged"), ({"format": 3}, "has format 3"), ({"extractor": 0}, "extractor")]
+    for change, message in faults:
         (tmp_path / "checkpoint.json").write_text(json.dumps(about | change))
         with pytest.raises(UserError, match=message):
             load_captioner(tmp_path)

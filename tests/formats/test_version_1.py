@@ -22,7 +22,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from paragen_lite import extract, load_captioner, read_dataset, train
+from paragen_lite import UserError, extract, load_captioner, read_dataset, train
 from paragen_lite.data.drawn import drawn_clips, drawn_scenes
 from paragen_lite.regions.store import RegionStore
 
@@ -179,3 +179,14 @@ def test_a_killed_run_goes_on(tmp_path, caplog, model):
     # Other random numbers move the score a little. From random weights, it stays near 0.
     assert last["validation"] > killed["unbroken"][-1]["validation"] / 3
     load_captioner(folder)
+
+
+def test_a_model_whose_encoder_is_gone_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("PARAGEN_LITE_CACHE", str(tmp_path / "empty"))
+    with pytest.raises(UserError, match="not in the cache. Copy encoders/"):
+        load_captioner(V1 / "trained/toms").extract(read_dataset("scenes"))
+
+
+def test_features_of_another_width_are_refused():
+    with pytest.raises(UserError, match="768 wide, and the model's 192"):
+        load_captioner(V1 / "trained/toms").write(torch.zeros(1, 768))
