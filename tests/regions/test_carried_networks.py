@@ -117,5 +117,5 @@ def test_a_clip_model_that_has_lost_its_networks_does_not_ask_for_motion_weights
     """As one of format 1 has, on another machine."""
     model = load_captioner(trained["video"][0])
     model.networks = {}
-    with pytest.raises(UserError, match="learned from the regions of scene encoder"):
+    with pytest.raises(UserError, match="its scene encoder is not in the cache"):
         model.write(of_another_machine(CLIPS), CLIPS.examples)
