@@ -9,7 +9,7 @@ from pathlib import Path
 
 from paragen_lite import describe
 from paragen_lite.api.describe import PRETRAINED, load_captioner
-from paragen_lite.course.lesson import sample_files
+from paragen_lite.course.photos import SAMPLES
 from paragen_lite.data.corpus import read_corpus
 from paragen_lite.experiments.profiles import paragraph_profile
 from paragen_lite.experiments.rtt_tables import paragraph_scores
@@ -38,5 +38,5 @@ if __name__ == "__main__":
     _OUT.mkdir(exist_ok=True)
     for name, table in {"beyond": long_table(results), "beyond_intervals": summary}.items():
         table.round(3).to_csv(_OUT / f"{name}.csv", index=False, lineterminator="\n")
-    describe(sample_files()[2], figure=_OUT / "describe.png")
+    describe(str(SAMPLES[2].source), figure=_OUT / "describe.png")
     print(summary.round(1).to_string(index=False))

@@ -7,7 +7,7 @@ from PIL import Image
 import paragen_lite
 from paragen_lite import UserError
 from paragen_lite.api.describe import PRETRAINED
-from paragen_lite.course.lesson import sample_files
+from paragen_lite.course.photos import SAMPLES
 from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.text import split_sentences, split_words
 
@@ -18,7 +18,7 @@ def samples():
         PhotoExtractor()([Image.new("RGB", (8, 8))])
     except UserError as error:
         pytest.skip(str(error))
-    return sample_files()
+    return [example.source for example in SAMPLES]
 
 
 def test_they_fit_the_extractor_and_forty_megabytes():

@@ -1,9 +1,9 @@
 """A copy of the course to work in, for those who installed it without a checkout."""
 
+import json
 import logging
 import re
 import shutil
-import textwrap
 from pathlib import Path
 
 import jupytext
@@ -12,9 +12,11 @@ from nbformat import NotebookNode
 from paragen_lite.cache import atomic
 from paragen_lite.course.places import installed_course
 
-# The tables of longer runs, which the lessons plot. A notebook comes before its .py, which
-# JupyterLab wants to be the newer.
+# With the pages that the lessons link to, and the tables that they plot. A notebook comes before
+# its .py, which JupyterLab wants to be the newer.
 _FILES = (
+    "docs/glossary.md",
+    "docs/bibliography.md",
     "figures/*.csv",
     "figures/*/*.csv",
     "notebooks/*.toml",
@@ -23,26 +25,34 @@ _FILES = (
 )
 _FORMATS = {".ipynb": "ipynb", ".py": "py:percent"}
 _SOLUTION = re.compile(r"### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL)
+_BLANK = "raise NotImplementedError  # your code"
+_NO_ADDRESS = 'address = ""'
 _HIDDEN = "# This shows the package's answer. Take the # away once your own passes.\n# show_source("
 
 
 log = logging.getLogger(__name__)
 
 
-def init(folder: str | Path, *, student: bool = False) -> Path:
+def init(folder: str | Path, *, student: bool = False, install_from: str = "") -> Path:
     """Copy the lessons into `folder`. A file that is there already is never replaced.
 
-    The `student` edition has no solutions.
+    The `student` edition has no solutions. Where the package is missing, as on Colab, a lesson
+    installs it from the address `install_from`.
     """
     source, folder = installed_course(), Path(folder).expanduser()
     names = [path.relative_to(source) for kind in _FILES for path in sorted(source.glob(kind))]
     # Half of a pair counts as there: a fresh .py would replace the user's edits in the notebook.
     taken = {name.with_suffix("") for name in names if (folder / name).exists()}
+    address = f"address = {json.dumps(install_from, ensure_ascii=False)}"
     for name in names:
         if name.with_suffix("") not in taken:
             with atomic(folder / name) as scratch:
-                if student and name.suffix in _FORMATS:
-                    lesson = for_students(source / name.with_suffix(".py"))
+                if (student or install_from) and name.suffix in _FORMATS:
+                    lesson = jupytext.read(source / name.with_suffix(".py"))
+                    for number, cell in enumerate(lesson.cells):
+                        cell.id = f"cell-{number}"
+                        cell.source = cell.source.replace(_NO_ADDRESS, address)
+                    lesson = for_students(lesson) if student else lesson
                     text = jupytext.writes(lesson, _FORMATS[name.suffix])
                     scratch.write_text(text, encoding="utf-8", newline="\n")
                 else:  # without the modes of a read-only install
@@ -54,17 +64,13 @@ def init(folder: str | Path, *, student: bool = False) -> Path:
     return folder
 
 
-def for_students(lesson: Path) -> NotebookNode:
-    """The lesson with blank exercises, and with no cell or output that gives an answer away."""
-    notebook, exercise = jupytext.read(lesson), 0
-    for number, cell in enumerate(notebook.cells):
-        cell.id, tags = f"cell-{number}", cell.metadata.get("tags", [])
-        if "imports" in tags:
-            cell.source = cell.source.replace("Lesson, expect", "Lesson, checking, expect")
-        elif "exercise" in tags:
-            cell.source, exercise = _SOLUTION.sub("...  # your code", cell.source), exercise + 1
-        elif "check" in tags:
-            cell.source = f"with checking({exercise}):\n{textwrap.indent(cell.source, '    ')}"
+def for_students(lesson: NotebookNode) -> NotebookNode:
+    """Blanks the exercises, and the cells that would give an answer away."""
+    for cell in lesson.cells:
+        tags = cell.metadata.get("tags", [])
+        if "exercise" in tags:
+            cell.source = _SOLUTION.sub(_BLANK, cell.source)
+            tags.append("raises-exception")  # Jupyter's tag: "Run All" goes on after a typo here
         elif "reveals-solution" in tags:
             cell.source = cell.source.replace("show_source(", _HIDDEN)
-    return notebook
+    return lesson

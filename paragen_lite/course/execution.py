@@ -19,7 +19,7 @@ from papermill.exceptions import PapermillExecutionError
 from paragen_lite.cache import atomic
 from paragen_lite.errors import UserError
 
-_ADDED_BY_PAPERMILL = {"injected-parameters", "papermill-error-cell-tag"}
+_ERROR_NOTE = "papermill-error-cell-tag"
 
 
 class _OwnInterpreter(AsyncKernelManager):
@@ -67,14 +67,29 @@ def execute_lesson(
     except DeadKernelError as error:
         raise UserError(f"Lesson {source.stem} was killed. Did the memory run out?") from error
     except PapermillExecutionError as error:
-        write_notebook(nbformat.read(executed, 4), failures / executed.name)
-        own_cells = [c for c in notebook.cells if c.cell_type == "code"]
-        number = error.exec_count - (error.exec_count > 1)  # papermill added one after the first
+        ran = nbformat.read(executed, 4)
+        own_cells = [c for c in ran.cells if c.cell_type == "code" and not _is_added(c)]
+        # papermill reports an error even where the cell's tag allows it, as an exercise's does.
+        failed = [
+            (number, cell, output)
+            for number, cell in enumerate(own_cells, 1)
+            for output in cell.outputs
+            if output.output_type == "error" and "raises-exception" not in cell.metadata.tags
+        ]
+        if not failed:
+            ran.cells = [c for c in ran.cells if _ERROR_NOTE not in c.metadata.get("tags", [])]
+            return ran
+        write_notebook(ran, failures / executed.name)
+        number, cell, output = failed[0]
         raise UserError(
             f"Lesson {source.stem} failed in code cell {number} of {len(own_cells)}, which begins "
-            f"`{error.source.splitlines()[0]}`:\n  {error.ename}: {_plain(error.evalue)}\n"
+            f"`{cell.source.splitlines()[0]}`:\n  {output.ename}: {_plain(output.evalue)}\n"
             f"Its earlier notebook and figures are unchanged. See {failures / executed.name}"
         ) from error
+
+
+def _is_added(cell: NotebookNode) -> bool:
+    return "injected-parameters" in cell.metadata.get("tags", [])
 
 
 def _plain(text: str) -> str:
@@ -86,7 +101,7 @@ def tidy(notebook: NotebookNode, source: Path, committed: bool) -> NotebookNode:
     kept = jupytext.read(source)
     cells = notebook.cells
     if committed:  # it ran on its own defaults, and must stay in step with its .py
-        cells = [c for c in cells if not _ADDED_BY_PAPERMILL & set(c.metadata.get("tags", []))]
+        cells = [c for c in cells if not _is_added(c)]
     else:
         kept.metadata.pop("jupytext", None)  # a copy is paired with nothing
     count = 0

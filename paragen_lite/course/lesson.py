@@ -1,37 +1,32 @@
-"""What a lesson needs around its teaching: its data and outputs, checks, and sample photos."""
+"""What a lesson needs around its teaching: its data, its outputs, and its exercises' checks."""
 
+import base64
 import inspect
 import io
 import os
 import textwrap
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import matplotlib.pyplot as plt
-import numpy as np
 import pandas as pd
-import skimage.data
-import torch
-from IPython.display import Image as ShownImage
 from IPython.display import Markdown, display
 from matplotlib.figure import Figure
-from PIL import Image
 
 from paragen_lite.cache import atomic
+from paragen_lite.course.exercises import find_exercise
 from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.readers import clips_for_profile, load_for_profile
 from paragen_lite.data.records import Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
+from paragen_lite.experiments.inputs import Inputs, read_inputs
 from paragen_lite.experiments.pairs import sentence_profile
 from paragen_lite.plots.theme import use_theme
 
 _REAL = "flickr8k"
-SAMPLE_CREDITS = "Photos: NASA (public domain), Rachel Michetti (CC0), Stefan van der Walt (CC0)."
 
 
 # Some libraries ask for a widget to draw their progress; ours is plain text.
@@ -60,6 +55,7 @@ class Lesson:
         self.seeds = range(seeds)
         self.label = f"this run, {'drawn ' * self.data.drawn}{self.data.name}"
         self._figures = Path(figures) if figures else None
+        self._passed: dict[str, bool] = {}
         use_theme()
         pd.set_option("display.html.use_mathjax", False, "display.max_colwidth", 100)
         print(f"{self.label}: {self.data.sizes}", *self.data.notes, sep="\n")
@@ -69,8 +65,32 @@ class Lesson:
         """The drawn scenes, for the parts that need the truth, whatever the lesson runs on."""
         return self.data if self.data.drawn else load_for_profile(SCENES, self.profile)
 
-    def show(self, figure: Figure, name: str | None = None, *, scenes_only: bool = False) -> None:
-        """Display a figure, and save it if it has a name.
+    @cached_property
+    def inputs(self) -> Inputs:
+        """The data set with its regions, which are extracted when they are first needed."""
+        return read_inputs(self.data, self.profile)
+
+    def check(self, name: str, names: dict[str, Any]) -> None:
+        """Marks the answer in `names`. A wrong one is replaced, so that the lesson runs on."""
+        number, exercise = find_exercise(name)
+        fault = exercise.fault(names)
+        self._passed[name] = fault is None
+        if fault:
+            names[name] = exercise.reference
+            print(f"✗ Exercise {number} is not right yet. {fault}")
+            print(f"Until you run its cell again, the lesson goes on with the package's {name}.")
+        else:
+            print(f"✓ Exercise {number} passes.")
+
+    def whose_code(self) -> None:
+        for whose, passed in (("Yours", True), ("The package's, in place of yours", False)):
+            if names := [name for name, own in self._passed.items() if own == passed]:
+                print(f"{whose}: {', '.join(names)}.")
+
+    def show(
+        self, figure: Figure, name: str | None = None, *, alt: str, scenes_only: bool = False
+    ) -> None:
+        """Display a figure, and save it if it has a name. `alt` is for those who cannot see it.
 
         `scenes_only` is for a figure with pictures or sentences in it, or one about the scenes:
         figures/ must not hold other people's photos and texts.
@@ -80,13 +100,13 @@ class Lesson:
         plt.close(figure)
         if name and self._figures and (self.data.drawn or not scenes_only):
             (self._figures / f"{name}.png").write_bytes(png.getvalue())
-        display(ShownImage(png.getvalue()))
+        _display(png.getvalue(), "image/png", alt)
 
-    def play(self, gif: bytes, name: str) -> None:
+    def play(self, gif: bytes, name: str, *, alt: str) -> None:
         """Display an animation. Only a drawn one is saved."""
         if self._figures and self.data.drawn:
             (self._figures / f"{name}.gif").write_bytes(gif)
-        display(ShownImage(gif, format="gif"))
+        _display(gif, "image/gif", alt)
 
     def save(
         self, table: pd.DataFrame, name: str, *, scenes_only: bool = False, tiny: bool = False
@@ -116,64 +136,12 @@ class Lesson:
         return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
+def _display(picture: bytes, kind: str, alt: str) -> None:
+    shown = {kind: base64.b64encode(picture).decode(), "text/plain": alt}
+    display(shown, metadata={kind: {"alt": alt}}, raw=True)
+
+
 def show_source(*definitions: Any) -> None:
     """The package's own code, so that a lesson never holds a second copy of it."""
     code = "\n".join(textwrap.dedent(inspect.getsource(item)) for item in definitions)
     display(Markdown(f"```python\n{code}```"))
-
-
-def expect(
-    answer: Any,
-    right: Any,
-    case: str,
-    mistakes: Mapping[str, Any] | None = None,
-    tolerance: float = 1e-3,
-) -> None:
-    """Fail with the reason if `answer` is not `right`. `mistakes` maps advice to wrong answers."""
-    if answer is None:
-        raise AssertionError("Your function returns nothing yet.")
-    answer = _plain(answer)
-    if _same(answer, right, tolerance):
-        print(f"Right, for {case}.")
-        return
-    advice = [text for text, wrong in (mistakes or {}).items() if _same(answer, wrong, tolerance)]
-    if not advice and (shape := np.array(answer, dtype=object).shape) != np.shape(right):
-        advice = [f"Its shape is {shape}, not {np.shape(right)}."]
-    found = f"For {case}, the answer is {np.round(right, 3).tolist()}, and yours is {answer}."
-    raise AssertionError(" ".join([found, *advice]))
-
-
-@contextmanager
-def checking(exercise: int) -> Iterator[None]:
-    """In the student edition, a failed check says why, and the rest of the lesson runs on."""
-    try:
-        yield
-    except AssertionError as error:
-        print(f"✗ Exercise {exercise} is not right yet. {error}")
-    else:
-        print(f"✓ Exercise {exercise} passes.")
-
-
-def _plain(answer: Any) -> Any:
-    """Python's own numbers, also where a list holds tensors with a gradient."""
-    if isinstance(answer, torch.Tensor | np.ndarray | np.generic):
-        return answer.tolist()
-    return list(map(_plain, answer)) if isinstance(answer, list | tuple) else answer
-
-
-def _same(first: Any, second: Any, tolerance: float) -> bool:
-    try:
-        return np.shape(first) == np.shape(second) and np.allclose(first, second, atol=tolerance)
-    except (TypeError, ValueError):  # not numbers
-        return False
-
-
-def sample_files() -> list[Path]:
-    """Openly licensed photos that come with scikit-image, and so need no download."""
-    return [
-        Path(skimage.data.data_dir, f"{name}.png") for name in ("astronaut", "coffee", "chelsea")
-    ]
-
-
-def sample_photos() -> list[Image.Image]:
-    return [Image.open(file).convert("RGB") for file in sample_files()]

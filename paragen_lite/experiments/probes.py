@@ -1,19 +1,15 @@
 """What does a score reward, what has a critic learned, and where does a model look?"""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from random import Random
 
 import pandas as pd
 import torch
 
-from paragen_lite.batches import pad_paragraphs
 from paragen_lite.captioners.paragraphs import ParagraphCaptioner
 from paragen_lite.data.records import Example
-from paragen_lite.data.scene_text import stated_facts
 from paragen_lite.experiments.tables import Results
-from paragen_lite.metrics.facts import attention_scores
-from paragen_lite.metrics.intervals import Score
 from paragen_lite.metrics.scoring import score_paragraphs
 from paragen_lite.regions.extraction import RegionSet
 from paragen_lite.rtt_gan.additions import repeat_sentences, shuffle_sentences, shuffle_words
@@ -87,27 +83,3 @@ def probe_critics(
             wins = torch.where(lead.abs() <= _TIE * spread, 0.5, (lead > 0).float())
             rows.append((name, kind, float(own.mean()), 100 * float(wins.mean())))
     return pd.DataFrame(rows, columns=["critic", "text", "score", "real_wins"])
-
-
-@torch.no_grad()
-def attention_on_things(
-    model: ParagraphCaptioner, regions: RegionSet, scenes: Sequence[Example]
-) -> Mapping[str, Score]:
-    written, batch = model.write(regions, scenes), model.inputs(regions, scenes)
-    paragraphs = pad_paragraphs([list(map(model.vocabulary.encode, own)) for own in written])
-    plans, _ = model.generator.plan(batch, paragraphs)
-    boxes = [own[mask] for own, mask in zip(batch.boxes, batch.mask, strict=True)]
-    return attention_scores(
-        [" ".join(own) for own in written], scenes, boxes, list(plans.attention)
-    )
-
-
-def facts_by_kind(written: Sequence[Sequence[str]], scenes: Sequence[Example]) -> pd.DataFrame:
-    """For each kind of fact: how many were stated, and the share that is true."""
-    rows = [
-        (fact[0], 100.0 * (fact in example.scene.facts()))
-        for sentences, example in zip(written, scenes, strict=True)
-        for fact in stated_facts(" ".join(sentences))
-    ]
-    table = pd.DataFrame(rows, columns=["fact", "true"]).groupby("fact")["true"]
-    return table.agg(stated="size", true_percent="mean").sort_values("true_percent")

@@ -30,6 +30,13 @@ def fact_scores(texts: Sequence[str], scenes: Sequence[Scene]) -> dict[str, Scor
     }
 
 
+def true_sentences(texts: Sequence[str], scenes: Sequence[Scene]) -> Score:
+    """The share of the sentences that have no false fact."""
+    pairs = zip(texts, (scene.facts() for scene in scenes), strict=True)
+    marks = [[reading.facts <= true for reading in read_facts(text)] for text, true in pairs]
+    return ratio_score(list(map(sum, marks)), list(map(len, marks)))
+
+
 def later_sentence_scores(texts: Sequence[str]) -> dict[str, Score]:
     """Of the sentences after the first: those in the scenes' grammar that are no repeat.
 

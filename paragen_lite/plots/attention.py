@@ -11,7 +11,6 @@ import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from PIL import Image
-from torch import Tensor
 
 from paragen_lite.batches import pad_paragraphs
 from paragen_lite.captioners.paragraphs import ParagraphCaptioner
@@ -24,7 +23,7 @@ from paragen_lite.regions.extraction import RegionSet
 from paragen_lite.rtt_gan.generator import WordRnn
 from paragen_lite.text import PAD
 
-_REGIONS_SHOWN, _WORDS_SHOWN = 2, 14
+_REGIONS_SHOWN = 2
 _LEAST_WEIGHT = 0.05  # a second box below this is not drawn
 _MARKED_WEIGHT = 0.25
 
@@ -88,22 +87,6 @@ def _phrase_line(ax: Axes, line: int, words: Sequence[tuple[str, bool]]) -> None
         last = ax.annotate(
             f" {word}", (1, 0), xycoords=last, va="bottom", size=8, c=ink, weight=weight
         )
-
-
-def word_attention(trace: Trace, number: int) -> Figure:
-    """Eq. 6 for one sentence: its words down, and the most attended phrase words across."""
-    words = [*trace.vocabulary.spell(trace.ids[number].tolist()), "<end>"]
-    weights: Tensor = trace.by_word[number, : len(words)]
-    shown = torch.sort(weights.amax(0).argsort(descending=True)[:_WORDS_SHOWN]).values.tolist()
-    figure, ax = plt.subplots(figsize=(2.2 + 0.42 * len(shown), 1.7 + 0.24 * len(words)))
-    labels = [f"{trace.phrase_words[at]} ({trace.region_of[at]})" for at in shown]
-    sns.heatmap(
-        weights[:, shown], vmin=0, vmax=1, cmap="Blues", lw=0.5, ax=ax,
-        cbar_kws={"label": "weight"}, xticklabels=labels, yticklabels=words,
-    )  # fmt: skip
-    ax.tick_params(axis="y", rotation=0)
-    ax.set(xlabel="phrase word (its region)", ylabel="word being chosen")
-    return figure
 
 
 @torch.no_grad()

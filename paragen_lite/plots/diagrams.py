@@ -11,8 +11,16 @@ from paragen_lite.plots.theme import INK
 _DATA, _SHARED, _OWN = "#ececec", "#fbe3b8", "#cfe4f3"
 
 
-def _diagram(nodes: Mapping[str, tuple[float, float, str, str]], paths: Sequence[str]) -> Figure:
-    """A node is x, y, label and fill. A path names the nodes that its arrows pass through."""
+def _diagram(
+    nodes: Mapping[str, tuple[float, float, str, str]],
+    paths: Sequence[str],
+    bends: Mapping[str, float] | None = None,
+    dashed: Sequence[str] = (),
+) -> Figure:
+    """A node is x, y, label and fill. A path names the nodes that its arrows pass through.
+
+    An arrow, named by its two nodes, can have a bend, and be dashed.
+    """
     figure, ax = plt.subplots(figsize=(10, 3))
     ax.set(xlim=(-0.6, 9.9), ylim=(-0.4, 2.6))
     ax.set_axis_off()
@@ -24,7 +32,10 @@ def _diagram(nodes: Mapping[str, tuple[float, float, str, str]], paths: Sequence
         )
     for start, end in (pair for path in paths for pair in pairwise(path.split())):
         ends = {"patchA": drawn[start].get_bbox_patch(), "patchB": drawn[end].get_bbox_patch()}
-        style = {"arrowstyle": "-|>", "color": INK, **ends}
+        name = f"{start} {end}"
+        bend, line = (bends or {}).get(name, 0), "--" if name in dashed else "-"
+        style = {"arrowstyle": "-|>", "color": INK, "connectionstyle": f"arc3,rad={bend}", **ends}
+        style["linestyle"] = line
         ax.annotate("", nodes[end][:2], nodes[start][:2], arrowprops=style, zorder=4)
     return figure
 
@@ -74,33 +85,37 @@ def toms_diagram() -> Figure:
 
 def generator_diagram() -> Figure:
     nodes = {
-        "regions": (2.4, 2.25, "region features $v_j$", _DATA),
-        "phrases": (7.1, 2.25, "region phrases", _DATA),
-        "paragraph": (0.2, 1.1, "paragraph RNN\n$h^P_t$", _OWN),
-        "visual": (2.4, 1.1, "visual attention\n$a_j$, $f^v_t$: Eq. 5", _OWN),
-        "sentence": (4.7, 1.1, "sentence RNN\ntopic $h^S_t$", _SHARED),
-        "stop": (4.7, 2.25, "CONTINUE or STOP", _SHARED),
-        "language": (7.1, 1.1, "language attention\n$f^l_{t,i}$: Eq. 6", _OWN),
-        "word": (9.2, 1.1, "word RNN\n$h^w_{t,i}$", _SHARED),
-        "written": (9.2, -0.1, "sentence $t$", _DATA),
-        "mean": (0.2, -0.1, "mean of its\nword embeddings", _OWN),
+        "regions": (0.4, 2.25, "region vectors $v_j$", _DATA),
+        "phrases": (8.9, 2.25, "region phrases", _DATA),
+        "paragraph": (0.2, 1.0, "paragraph RNN\n$h^P_t$", _OWN),
+        "visual": (2.7, 2.25, "visual attention\n$a_j$, $f^v_t$: Eq. 5", _OWN),
+        "sentence": (4.0, 1.0, "sentence RNN\ntopic $h^S_t$", _SHARED),
+        "stop": (1.95, 0.6, "STOP?", _SHARED),
+        "language": (6.3, 2.25, "language attention\n$f^l_i$: Eq. 6", _OWN),
+        "word": (7.6, 1.0, "word RNN\n$h^w_i$", _SHARED),
+        "written": (7.6, -0.15, "the words of sentence $t$", _DATA),
+        "mean": (0.2, -0.15, "mean embedding\n$e_{t-1}$", _OWN),
     }
     loop = "paragraph visual sentence language word written mean paragraph"
-    return _diagram(nodes, [loop, "regions visual", "sentence stop", "phrases language"])
+    others = ["regions visual language", "sentence stop", "sentence word", "phrases language"]
+    back = ["sentence visual", "word language", "written word"]
+    bends = dict.fromkeys([*back, "visual sentence", "language word", "word written"], 0.25)
+    return _diagram(nodes, [loop, *others, *back], bends, dashed=[*back, "written mean"])
 
 
 def critics_diagram() -> Figure:
     nodes = {
         "picture": (0, 1.1, "a picture", _DATA),
         "generator": (1.7, 1.1, "generator", _SHARED),
-        "text": (1.7, -0.1, "its caption or paragraph:\nreconstruction, Eq. 3", _DATA),
-        "fake": (3.6, 1.1, "generated\nparagraph", _DATA),
+        "text": (1.0, -0.1, "its caption or paragraph:\nreconstruction, Eq. 3", _DATA),
+        "fake": (3.9, 1.1, "generated\nparagraph", _DATA),
         "sentence": (6.2, 2.1, "sentence critic $D^s$\nreads word by word", _OWN),
         "topic": (6.2, 0.1, "topic-transition critic $D^r$\nreads sentence by sentence", _OWN),
         "real": (9, 1.1, "a real paragraph,\nof any picture", _DATA),
     }
     paths = ["picture generator fake sentence", "fake topic", "real sentence", "real topic"]
-    return _diagram(nodes, [*paths, "text generator"])
+    back = {"sentence generator": 0.15, "topic generator": -0.15}  # the gradient of the scores
+    return _diagram(nodes, [*paths, "text generator", *back], back, dashed=list(back))
 
 
 def att_fcn_diagram() -> Figure:

@@ -27,6 +27,7 @@ MODEL_COLOURS = {
     "Regions-Hierarchical": PALETTE[5],
     "Visual attention": PALETTE[9],
     "Both attentions": "#3b6ea5",
+    "Both attentions (no phrases)": PALETTE[9],
     "Fully, no critics": "#6cc5ac",
     "Fully": PALETTE[2],
     "Fully, no phrase attention": "#4fae92",

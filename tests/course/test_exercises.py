@@ -1,123 +1,127 @@
+"""answers/NN.toml has, for each exercise, edits of its solution: wrong ones, and other right ones."""
+
+import ast
+import inspect
 import re
+import tomllib
+from functools import cache
+from pathlib import Path
 
 import jupytext
 import nbformat
 import pytest
 
 import paragen_lite
+from paragen_lite.course.answers import definitions, original
 from paragen_lite.course.copying import for_students
-from paragen_lite.course.places import find_lessons
+from paragen_lite.course.exercises import LESSONS, exercises_of
 
-LESSONS = find_lessons([])
+PACKAGE = Path(paragen_lite.__file__).parent
 SOLUTION = re.compile(r"### BEGIN SOLUTION(.*?)### END SOLUTION", re.DOTALL)
-# For each exercise: a part of the solution, the slip made in its place, and what the check says.
-SLIPS = {
-    "clipped_precision": ("|=", "+=", "not at the sum"),
-    "coverage": ("len(wanted)", "len(instances(*written))", "that is precision"),
-    "bootstrap": ("[0.025, 0.975]", "[0.05, 0.95]", "middle 90%"),
-    "iou": ("max(0, ", "max(-9, ", "negative width"),
-    "suppress": ("-scores[n]", "scores[n]", "highest score"),
-    "nearest": ("normalize(phrases)", "phrases", "longest vector"),
-    "word_shares": (" / joint.sum()", "", "Divide by the sum"),
-    "npmi": ("/ -np.log", "/ np.log", "minus sign"),
-    "embed_topics": (".sum(", ".mean(", "not the mean"),
-    "fuse": (" * ", " + ", "is an OR"),
-    "observed_topics": (" + 1]", "]", "over the threshold"),
-    "score_several": ("zip(*written, strict=True)", "written", "one sentence of each picture"),
-    "mean_embedding": ("real.sum(-2).clamp(min=1)", "ids.size(1)", "number of real words"),
-    "attend": ("-torch.inf", "0.0", "padding got a weight"),
-    "blocked": ("said[at : at + 2] == said[-2:]", "said[at + 1] == said[-1]", "last two words"),
-    "two_losses": ("-weight", "weight", "wants a high score"),
-    "one_hot_with_gradient": ("(1 if every_word else hard)", "1", "only the chosen"),
-    "win_rate": ("((real - spoiled).sign() / 2 + 0.5)", "(real > spoiled).float()", "not a loss"),
-    "padding_share": ("batch.max()", "lengths.max()", "its own longest"),
-    "weight_gradient": ("(xs).T @ torch.cat(gs)", "(gs).T @ torch.cat(xs)", "transpose"),
-    "loss_weights": ("len(sizes) * ", "", "undo that"),
-    "group_sizes": ("sorted(set(own))", "dict.fromkeys(own)", "Sort a picture's groups"),
-    "both_lucks": (" / len(differences)", "", "divide their variance by n"),
-    "my_verdict": ("0 if seeds == 1 else ", "", "One seed cannot"),
-    "frames_shown": (", right=True", "", "from its own timestamp"),
-    "pooled_motion": ("there.sum(1, keepdim=True)", "there.size(1)", "own length"),
-    "share_in_order": ("told[at + 1 :]", "told[at + 1 : at + 2]", "not only neighbours"),
-    "my_loss": ("(rewards - greedy_reward)", "rewards", "Subtract the greedy"),
-    "log_p_under_rule": (".index_fill(0, torch.tensor(blocked), -torch.inf)", "", "Block before"),
-    "my_mean": ("sharpness * ", "", "by the sharpness"),
-}
+MARKER = re.compile(r"^ *### (BEGIN|END) SOLUTION\n?", re.MULTILINE)
+each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda number: f"lesson{number}")
 
 
-def tagged(notebook, tag):
-    return [cell for cell in notebook.cells if tag in cell.metadata.get("tags", [])]
+def tagged(notebook, *tags):
+    return [cell for cell in notebook.cells if set(tags) & set(cell.metadata.get("tags", []))]
 
 
-def exercises(notebook):
-    """Each exercise with its check, and the names that both may use."""
-    space = {}
-    exec("from paragen_lite.metrics.coverage import instances", space)
-    exec(tagged(notebook, "imports")[0].source, space)
-    for exercise, check in zip(
-        tagged(notebook, "exercise"), tagged(notebook, "check"), strict=True
-    ):
-        yield exercise.source, check.source, space
+def top_level(code):
+    """The text of each statement but the imports, with its decorators and its comments."""
+    lines = code.splitlines()
+    for node in ast.parse(code).body:
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            first = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+            yield "\n".join(lines[first - 1 : node.end_lineno])
 
 
-def solved(exercise, old="", new=""):
-    return SOLUTION.sub(lambda found: found[0].replace(old, new), exercise)
+@cache
+def package_texts():
+    return {t for path in PACKAGE.rglob("*.py") for t in top_level(path.read_text("utf-8"))}
 
 
-each_lesson = pytest.mark.parametrize("lesson", LESSONS, ids=lambda path: path.stem)
+def with_cells(lesson):
+    return zip(exercises_of(lesson), tagged(original(lesson), "exercise"), strict=True)
+
+
+def fault(lesson, exercise, code):
+    names = definitions(nbformat.v4.new_notebook(), lesson)
+    names |= {other.name: other.reference for other in exercises_of(lesson)}
+    exec(code, names)
+    return exercise.fault(names)
+
+
+def edited(cell, old, new):
+    code = SOLUTION.sub(lambda found: found[0].replace(old, new), cell.source)
+    assert code != cell.source, f"the solution has no {old!r}"
+    return code
 
 
 @each_lesson
-def test_a_check_fails_on_the_blank_names_a_slip_and_passes_on_the_solution(lesson):
-    for exercise, check, space in exercises(jupytext.read(lesson)):
-        old, new, advice = SLIPS[re.match(r"def (\w+)", exercise)[1]]
-        with pytest.raises(AssertionError, match="returns nothing yet"):
-            exec(f"{SOLUTION.sub('...', exercise)}\n{check}", space)
-        with pytest.raises(AssertionError, match=advice):
-            exec(f"{solved(exercise, old, new)}\n{check}", space)
-        exec(f"{exercise}\n{check}", space)
+def test_a_cell_and_the_package_are_one_text(lesson):
+    for exercise, cell in with_cells(lesson):
+        assert MARKER.sub("", cell.source).strip() == inspect.getsource(exercise.reference).strip()
+    for cell in tagged(original(lesson), "core"):
+        for text in top_level(cell.source):
+            assert text in package_texts(), f"the package has no such code:\n{text}"
 
 
 @each_lesson
-def test_a_lesson_has_two_to_four_exercises_with_minutes_and_a_hint(lesson):
-    cells = jupytext.read(lesson).cells
+def test_a_solution_passes_and_a_blank_does_not(lesson):
+    blanks = tagged(for_students(original(lesson)), "exercise")
+    for (exercise, cell), blank in zip(with_cells(lesson), blanks, strict=True):
+        assert fault(lesson, exercise, cell.source) is None
+        assert fault(lesson, exercise, blank.source).endswith("is not written yet.")
+
+
+@each_lesson
+def test_a_check_refuses_three_wrong_answers_and_accepts_another_right_one(lesson):
+    answers = tomllib.loads(Path(__file__).with_name("answers").joinpath(f"{lesson}.toml").read_text("utf-8"))  # fmt: skip
+    for exercise, cell in with_cells(lesson):
+        wrong, right = answers[exercise.name]["wrong"], answers[exercise.name]["right"]
+        assert len(wrong) >= 3 and right
+        for old, new in wrong:
+            found = fault(lesson, exercise, edited(cell, old, new))
+            assert found and " raised " not in found, f"{exercise.name} with {new!r}: {found}"
+        for old, new in right:
+            assert fault(lesson, exercise, edited(cell, old, new)) is None, new
+
+
+@each_lesson
+def test_an_exercise_has_its_number_its_minutes_a_hint_and_its_check(lesson):
+    cells = original(lesson).cells
     at = [n for n, cell in enumerate(cells) if cell.metadata.get("tags") == ["exercise"]]
-    assert 2 <= len(at) <= 4
-    for number, place in enumerate(at, 1):
+    assert len(at) >= 3
+    for number, (place, exercise) in enumerate(zip(at, exercises_of(lesson), strict=True), 1):
         task = rf"### Exercise {number} · [^\n]+ \(\d+ minutes\)\n.*\*Hint:"
         assert re.search(task, cells[place - 1].source, re.DOTALL)
+        assert cells[place + 1].source == f'lesson.check("{exercise.name}", globals())'
 
 
-@each_lesson
-def test_a_students_check_gives_a_mark_and_never_stops_the_lesson(lesson, capsys):
-    pairs = zip(exercises(for_students(lesson)), exercises(jupytext.read(lesson)), strict=True)
-    for number, ((blank, check, space), (solution, _, _)) in enumerate(pairs, 1):
-        exec(f"{blank}\n{check}", space)
-        assert capsys.readouterr().out.startswith(f"✗ Exercise {number} is not right yet. Your")
-        exec(f"{solution}\n{check}", space)
-        assert capsys.readouterr().out.endswith(f"✓ Exercise {number} passes.\n")
+def test_no_two_exercises_have_one_name():
+    names = [exercise.name for lesson in LESSONS for exercise in exercises_of(lesson)]
+    assert len(names) == len(set(names))
 
 
 @each_lesson
 def test_only_the_full_edition_shows_the_packages_answers(lesson):
-    for notebook, shows in ((jupytext.read(lesson), True), (for_students(lesson), False)):
+    for notebook, shows in ((original(lesson), True), (for_students(original(lesson)), False)):
         for cell in tagged(notebook, "reveals-solution"):
             shown = []
             exec(cell.source, {"show_source": lambda *sources, to=shown: to.extend(sources)})
             assert bool(shown) == shows
 
 
-def test_the_student_edition_is_paired_and_lacks_the_solutions_and_nothing_else(tmp_path):
+def test_the_student_edition_is_paired_and_lacks_the_solutions(tmp_path):
     notebooks = paragen_lite.init(tmp_path, student=True) / "notebooks"
     for lesson in LESSONS:
-        theirs = nbformat.read(notebooks / f"{lesson.stem}.ipynb", 4)
+        (path,) = notebooks.glob(f"{lesson}_*.py")
+        theirs, text = nbformat.read(path.with_suffix(".ipynb"), 4), path.read_text("utf-8")
         nbformat.validate(theirs)
         assert theirs.metadata.jupytext.formats == "ipynb,py:percent"
-        text = (notebooks / lesson.name).read_text(encoding="utf-8")
         sources = [cell.source for cell in theirs.cells]
         assert [cell.source for cell in jupytext.reads(text, "py:percent").cells] == sources
         assert not any(cell.get("outputs") for cell in theirs.cells)
-        solutions = SOLUTION.findall(lesson.read_text(encoding="utf-8"))
-        assert not any(solution.strip() in text for solution in [*solutions, "SOLUTION"])
-        for cell, source in zip(jupytext.read(lesson).cells, sources, strict=True):
-            assert cell.source == source or cell.metadata.tags != ["parameters"]
+        assert len(sources) == len(original(lesson).cells) and "SOLUTION" not in text
+        for cell in tagged(original(lesson), "exercise"):
+            assert not any(own.strip() in text for own in SOLUTION.findall(cell.source))

@@ -3,7 +3,7 @@ import torch
 from transformers import SiglipVisionConfig
 from transformers.models.siglip.modeling_siglip import SiglipMultiheadAttentionPoolingHead
 
-from paragen_lite.course.lesson import sample_photos
+from paragen_lite.course.photos import SAMPLES
 from paragen_lite.data.records import Example
 from paragen_lite.errors import UserError
 from paragen_lite.regions.boxes import choose_boxes, grid_coverage
@@ -59,7 +59,7 @@ def test_detr_and_siglip_name_what_is_in_real_photos():
     extractor, names = PhotoExtractor(), ["an astronaut", "a cup of coffee", "a cat", "helmet"]
     try:
         bank = PhraseBank(names, extractor.embed_phrases(names))
-        found = extractor(sample_photos())
+        found = extractor([example.picture() for example in SAMPLES])
     except UserError as error:
         pytest.skip(str(error))
     assert [bank.nearest(regions.features)[0] for regions in found] == names[:3]

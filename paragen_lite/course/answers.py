@@ -1,0 +1,54 @@
+"""Takes the answers out of a student's notebook, and checks each of them alone."""
+
+import ast
+import io
+from collections.abc import Iterator
+from contextlib import redirect_stderr, redirect_stdout, suppress
+from typing import Any
+
+import jupytext
+from IPython.core.inputtransformer2 import TransformerManager
+from nbformat import NotebookNode
+
+from paragen_lite.course.exercises import exercises_of
+from paragen_lite.course.places import installed_course
+
+_DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+_RUN_WHOLE = {"imports", "core", "exercise"}
+
+
+def original(lesson: str) -> NotebookNode:
+    return jupytext.read(next(installed_course().glob(f"notebooks/{lesson}_*.py")))
+
+
+def statements(notebook: NotebookNode) -> Iterator[ast.stmt]:
+    """All that defines something. What trains or draws is left out, and so is a cell with a typo."""
+    for cell in notebook.cells:
+        whole = _RUN_WHOLE & set(cell.metadata.get("tags", []))
+        with suppress(SyntaxError, ValueError):
+            code = TransformerManager().transform_cell(cell.source * (cell.cell_type == "code"))
+            for node in ast.parse(code).body:
+                calls = any(isinstance(part, ast.Call) for part in ast.walk(node))
+                constant = isinstance(node, ast.Assign | ast.AnnAssign) and not calls
+                if whole or constant or isinstance(node, _DEFINITIONS):
+                    yield node
+
+
+def definitions(notebook: NotebookNode, lesson: str) -> dict[str, Any]:
+    """The notebook's names, on top of the code that the lesson gives."""
+    given, names = original(lesson), {"__name__": "__main__"}
+    given.cells = [c for c in given.cells if {"imports", "core"} & set(c.metadata.get("tags", []))]
+    for node in (*statements(given), *statements(notebook)):
+        with suppress(Exception, SystemExit):  # the check then says what is missing
+            exec(compile(ast.Module([node], []), "<answer>", "exec"), names)
+    return names
+
+
+def fault_in(notebook: NotebookNode, lesson: str, number: int) -> str | None:
+    """The lesson's other exercises are the package's, so that one mistake costs one mark."""
+    exercises = exercises_of(lesson)
+    own = exercises[number - 1]
+    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        names = definitions(notebook, lesson)
+        names |= {other.name: other.reference for other in exercises if other is not own}
+        return own.fault(names)

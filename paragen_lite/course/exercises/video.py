@@ -1,0 +1,3 @@
+from paragen_lite.course.checks import Exercise
+
+EXERCISES: list[Exercise] = []
