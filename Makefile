@@ -5,13 +5,13 @@ TELL_ME_MORE ?= data/tell-me-more
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: course study flickr8k flickr8k-rtt flickr8k-study flickr8k-beyond tell-me-more tell-me-more-study pretrained bench book test types pytest lab sync
+.PHONY: course study flickr8k flickr8k-rtt flickr8k-study tell-me-more tell-me-more-study pretrained bench book test types pytest lab sync
 
 course: $(READY)  ## the lessons on drawn scenes: notebooks/ and figures/scenes/
 	$(BIN)/paragen-lite run
 
 study: $(READY)  ## every table with three seeds: figures/scenes-study/
-	$(BIN)/paragen-lite run 07 08 09 --seeds 3
+	$(BIN)/paragen-lite run 07 --seeds 3
 
 flickr8k: $(READY)  ## the lessons on real photos: figures/flickr8k/
 	$(BIN)/paragen-lite run 00 01 02 03 --dataset "$(FLICKR8K)"
@@ -22,15 +22,12 @@ flickr8k-rtt: $(READY)  ## RTT-GAN's Semi setting on real photos: figures/flickr
 flickr8k-study: $(READY)  ## after the two above: the tables and claims, with three seeds
 	$(BIN)/paragen-lite run 07 --dataset "$(FLICKR8K)" --corpus "$(STANFORD)"
 
-flickr8k-beyond: $(READY)  ## lesson 09 on real photos: figures/flickr8k/beyond*
-	$(BIN)/paragen-lite run 09 --dataset "$(FLICKR8K)" --corpus "$(STANFORD)"
-
 tell-me-more: $(READY)  ## RTT-GAN on real paragraphs: figures/tell-me-more/
-	$(BIN)/paragen-lite run 04 05 --dataset "$(TELL_ME_MORE)" --seeds 1 \
+	$(BIN)/paragen-lite run 05 --dataset "$(TELL_ME_MORE)" --seeds 1 \
 		--corpus "$(TELL_ME_MORE)/unpaired.txt" --captions "$(FLICKR8K)"
 
 tell-me-more-study: $(READY)  ## after the one above: the tables and claims, with three seeds
-	$(BIN)/paragen-lite run 07 09 --dataset "$(TELL_ME_MORE)" \
+	$(BIN)/paragen-lite run 07 --dataset "$(TELL_ME_MORE)" \
 		--corpus "$(TELL_ME_MORE)/unpaired.txt" --captions "$(FLICKR8K)"
 
 pretrained: $(READY)  ## the models that ship, and their scores: figures/pretrained/

@@ -22,7 +22,18 @@
 # make tea, and this one shows how. We start from the papers' recipe, measure it, and change one
 # thing at a time, on *your* machine. Then come memory, precision, runs that survive a crash, and
 # several GPUs. You need no GPU: what keeps a GPU busy keeps a processor busy too. This builds on
-# the generator of lesson 04. Reading takes about an hour, and running about a minute.
+# the generator of lesson 04. Reading takes about an hour, and running about a minute. New terms
+# are in the [glossary](../docs/glossary.md).
+
+# %% tags=["install"]
+import importlib.util
+import subprocess
+import sys
+
+address = ""  # on Colab, or wherever the package is missing: its git URL, or its wheel
+if not importlib.util.find_spec("paragen_lite"):
+    assert address, "paragen_lite is not installed. Say in `address` where pip can get it."
+    subprocess.run([sys.executable, "-m", "pip", "install", "--", address], check=True)
 
 # %% tags=["parameters"]
 dataset = "scenes"  # or the path of a data set
@@ -31,16 +42,30 @@ seeds = 1
 figures = None  # `paragen-lite run` names a folder to save figures and tables in
 
 # %% tags=["imports"]
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
 import pandas as pd
 import torch
+from torch import Tensor
 
-from paragen_lite.course.lesson import Lesson, expect, show_source
+from paragen_lite import UserError
+from paragen_lite.batches import MAX_WORDS, pad_paragraphs, shuffled_batches
+from paragen_lite.captioners.base import to_device
+from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.experiments import benchmark
+from paragen_lite.experiments.benchmark import SECONDS, machine_name, per_second
 from paragen_lite.plots.charts import benchmark_chart, ladder_chart, padding_maps, rate_by_rows
+from paragen_lite.rtt_gan.fast import FastWordRnn, WordSteps
+from paragen_lite.rtt_gan.generator import Generator, Planner, RegionEncoder, WordRnn
+from paragen_lite.text import split_words
+from paragen_lite.training.hardware import Hardware, choose_hardware, keeping_freed_memory
+from paragen_lite.training.loop import Task, Trainer
+from paragen_lite.training.optimizer import TrainConfig
+from paragen_lite.training.progress import Progress
 
 # %%
-from paragen_lite.experiments.benchmark import SECONDS, machine_name, per_second
-from paragen_lite.training.hardware import choose_hardware
-
 lesson, hardware = (
     Lesson(dataset, profile, seeds, figures),
     choose_hardware(wide=profile == "paper"),
@@ -53,7 +78,8 @@ for rows in (2**power for power in range(10)):
     batch = torch.randn(rows, 2048, device=device)
     products = per_second(lambda x: x @ weights.T, [batch], device, SECONDS[profile] / 10)
     rates[rows] = products * 2 * rows * weights.numel()  # a multiplication and an addition each
-lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"))
+alt = "Bars: the operations a second rise with the rows in the batch, and then level off."
+lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"), alt=alt)
 
 # %% [markdown]
 # This chart is most of the lesson. Nearly all of our models' arithmetic is matrix products, and
@@ -64,9 +90,9 @@ lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"))
 # still, as each call also has a fixed cost of some microseconds.
 #
 # So the aim is **few, large products, and none of them wasted**. We call the code that gets there
-# the *tuned path*; it is what every lesson trains with. The title says what was measured: a GPU, if
-# you have one. To see your processor instead, set `PARAGEN_LITE_DEVICE=cpu` before you start
-# JupyterLab.
+# the *tuned path*. Lessons 05 and 07 and `paragen-lite train` use it, where lessons 03 and 04 ran
+# the plain code in their cells. The title says what was measured: a GPU, if you have one. To see
+# your processor instead, set `PARAGEN_LITE_DEVICE=cpu` before you start JupyterLab.
 #
 # > **We depart from the paper.** RTT-GAN's batch is 1. Our `paper` profile takes 64. So it makes
 # > fewer and calmer updates, and may learn differently. Some later changes also affect *what is in*
@@ -76,12 +102,10 @@ lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"))
 #
 # Before making anything fast, write the slow version that is plainly right. We call it the
 # *reference*, which in this lesson means code and not a text. It is the yardstick for speed, and
-# the test of all that follows. Ours is the paper's generator as lesson 04 has it, on one paragraph
+# the test of all that follows. Ours is the generator that you wrote in lesson 04, on one paragraph
 # at a time. Its word RNN gives each sentence a row, and takes one step for each word:
 
 # %%
-from paragen_lite.rtt_gan.generator import Generator, Planner, RegionEncoder, WordRnn
-
 show_source(WordRnn.forward)
 
 # %% [markdown]
@@ -90,10 +114,6 @@ show_source(WordRnn.forward)
 # 4,500. The generator has this profile's sizes for photos.
 
 # %%
-from paragen_lite.batches import MAX_WORDS, pad_paragraphs, shuffled_batches
-from paragen_lite.captioners.base import to_device
-from paragen_lite.experiments import benchmark
-
 torch.manual_seed(0)
 case = benchmark.RttTrain(profile)
 sizes, size = case.config.generator, case.batch_size
@@ -121,8 +141,6 @@ def loss_of(generator, batch):
 # kinds. This is one paragraph, forward and backward, on the CPU:
 
 # %%
-import os
-
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler's log would bury the table
 PRODUCTS = {"aten::mm", "aten::addmm", "aten::bmm"}
 
@@ -161,10 +179,13 @@ before.round(1).to_frame()
 #
 # `lengths` are the sentences' lengths, in the order in which they are batched. Each batch of `size`
 # sentences is padded to its own longest; the last batch may be smaller. Return the share of all
-# places that is padding. *Hint: `lengths.split(size)`.*
+# places that is padding, as a Python float from 0 to 1.
+#
+# *Hint: `lengths.split(size)`.*
 
 # %% tags=["exercise"]
-def padding_share(lengths: torch.Tensor, size: int) -> float:
+def padding_share(lengths: Tensor, size: int) -> float:
+    """The share of padding, when each batch is padded to its own longest sentence."""
     ### BEGIN SOLUTION
     places = sum(len(batch) * batch.max() for batch in lengths.split(size))
     return float(1 - lengths.sum() / places)
@@ -172,20 +193,13 @@ def padding_share(lengths: torch.Tensor, size: int) -> float:
 
 
 # %% tags=["check"]
-mistakes = {
-    "Pad each batch to its own longest, not to the longest of all.": 0.4,
-    "The last batch has only one row.": 9 / 24,
-    "That is the share of words.": 15 / 19,
-}
-expect(padding_share(torch.tensor([1, 3, 4, 2, 5]), 2), 4 / 19, "five sentences in twos", mistakes)
+lesson.check("padding_share", globals())
 
 # %% [markdown]
 # **Length buckets** put like with like. If we sorted the whole data set, every epoch would have the
 # same batches. So we shuffle, take a *pool* of eight batches' worth, sort only that, and cut it up.
 
 # %%
-from paragen_lite.text import split_words
-
 sentences = [s for example in lesson.data.split("train") for s in example.sentences]
 lengths = torch.tensor([len(split_words(s)) for s in sentences]).clamp(1, MAX_WORDS)
 pool = lengths[torch.randperm(len(lengths))[: 8 * 24]]
@@ -193,7 +207,8 @@ ways = {"as they come": torch.arange(len(pool)).split(24), "in buckets": shuffle
 words = {
     way: [torch.arange(pool[r].max()) < pool[r, None] for r in own] for way, own in ways.items()
 }
-lesson.show(padding_maps(words, f"Eight batches of sentences ({lesson.label})"))
+alt = "Eight batches as they come have much padding. In buckets, they have little."
+lesson.show(padding_maps(words, f"Eight batches of sentences ({lesson.label})"), alt=alt)
 for way, own in words.items():
     padding = torch.cat([~batch.flatten() for batch in own])
     print(f"{way}: {padding.float().mean():.0%} is padding")
@@ -232,8 +247,6 @@ for way, own in words.items():
 # a backward pass of its own.
 
 # %%
-from paragen_lite.rtt_gan.fast import FastWordRnn, WordSteps
-
 show_source(WordSteps.known, WordSteps.__call__)
 
 
@@ -250,24 +263,20 @@ show_source(WordSteps.known, WordSteps.__call__)
 # ### Exercise 2 · One product for all steps (5 minutes)
 #
 # `xs` and `gs` have a tensor for each step, with a row for each sentence that is still going.
-# Return the sum above with a single `@`, and no loop. *Hint: $x^\top g$ already sums over the rows
-# of $x$ and $g$.*
+# Return the sum above, in the shape of $W$, with a single `@` and no loop.
+#
+# *Hint: $x^\top g$ already sums over the rows of $x$ and $g$.*
 
 # %% tags=["exercise"]
-def weight_gradient(xs: list[torch.Tensor], gs: list[torch.Tensor]) -> torch.Tensor:
+def weight_gradient(xs: list[Tensor], gs: list[Tensor]) -> Tensor:
+    """The gradient of a weight that a loop uses at every step, as one product."""
     ### BEGIN SOLUTION
     return torch.cat(xs).T @ torch.cat(gs)
     ### END SOLUTION
 
 
 # %% tags=["check"]
-xs = [torch.tensor([[1.0, 0.0], [0.0, 1.0]]), torch.tensor([[1.0, 2.0]])]
-gs = [torch.tensor([[1.0, 2.0], [3.0, 4.0]]), torch.tensor([[10.0, 0.0]])]
-mistakes = {
-    "That is its transpose: W has a row for each input.": [[11, 23], [2, 4]],
-    "Use every step.": [[1, 2], [3, 4]],
-}
-expect(weight_gradient(xs, gs), [[11, 2], [23, 4]], "a step of two rows, then one of one", mistakes)
+lesson.check("weight_gradient", globals())
 
 # %% [markdown]
 # This is what autograd does by itself for a layer that we have taken out of the loop, such as $W_x$
@@ -298,6 +307,7 @@ ours, plain = gradients(fast, tuned), gradients(slow, reference)
 print(f"losses: {fast.item():.3f} and {slow.item():.3f}")
 print(f"{len(ours):,} gradients differ by {(ours - plain).norm() / plain.norm():.0e} of their size")
 
+
 # %% [markdown]
 # float32 keeps about seven digits, so a difference near 1e-7 is rounding: the same numbers, added
 # in another order. The package's tests hold all of the tuned path to the plain code in this way.
@@ -315,9 +325,6 @@ print(f"{len(ours):,} gradients differ by {(ours - plain).norm() / plain.norm():
 # changes above it, and is timed on whole training steps.
 
 # %%
-from paragen_lite.training.hardware import Hardware, keeping_freed_memory
-
-
 def paragraphs_a_second(word_rnn_class, batches_of_rows, precision="float32"):
     generator = make_generator(word_rnn_class).to(device)
     optimizer = torch.optim.RMSprop(generator.parameters(), lr=1e-4)
@@ -350,7 +357,8 @@ with keeping_freed_memory():
 ladder = pd.DataFrame(rungs.items(), columns=["rung", "per_s"])
 title = f"RTT-GAN's generator, {profile} sizes (this run, {machine})"
 lesson.save(ladder, "speed_ladder", scenes_only=True)
-lesson.show(ladder_chart(ladder, title), "speed_ladder", scenes_only=True)
+alt = "Bars of paragraphs a second, from the reference up to the tuned path, many times as fast."
+lesson.show(ladder_chart(ladder, title), "speed_ladder", alt=alt, scenes_only=True)
 gains = (ladder["per_s"] / ladder["per_s"].shift()).set_axis(ladder["rung"])
 print(f"In all, {gains.prod():.0f} times as fast. The largest step: {gains.idxmax()}.")
 
@@ -370,10 +378,11 @@ pd.concat([before, after], axis=1).round(1)
 
 
 # %% [markdown]
-# Compare the products with the rest. The wider the layers, the larger their share, and once they
-# take most of the time, only less arithmetic can help. At `lite` sizes much still goes to the small
-# operations between them, which `torch.compile` can fuse. Our shapes change with every batch and
-# every step, and on our processor it did not pay; `docs/speed.md` has the trial.
+# For each paragraph, the tuned path calls a product some thirty times less often, and both kinds of
+# time have shrunk. The wider the layers, the larger the products' share, and once they take most of
+# the time, only less arithmetic can help. At `lite` sizes much still goes to the small operations
+# between them, which `torch.compile` can fuse. Our shapes change with every batch and every step,
+# and on our processor it did not pay; `docs/speed.md` has the trial.
 #
 # ## Writing, and the critics
 #
@@ -414,7 +423,7 @@ for batch in (four, full):
 
 # %% [markdown]
 # When memory runs out, the batch is what you can shrink, and `paragen-lite train` then suggests a
-# smaller `--batch-size`. The data set is in neither line. Features stay in lesson 01's store on
+# smaller `--batch-size`. The data set is in neither line. The regions' features stay in a store on
 # disk, and a batch reads only its own. For an NVIDIA GPU, PyTorch's `DataLoader` puts it into
 # **pinned** memory, from which the GPU can fetch it while it computes. On Linux, two workers read
 # the next batches meanwhile.
@@ -450,9 +459,6 @@ print(f"Here, training uses {hardware.precision} on {device}.")
 # step of our choice:
 
 # %%
-from paragen_lite.training.loop import Task, Trainer
-from paragen_lite.training.optimizer import TrainConfig
-
 points, config = torch.randn(40, 3), TrainConfig(epochs=3, batch_size=8, learning_rate=0.05)
 
 
@@ -479,12 +485,6 @@ def fit(seed, progress=None, fails_at=None):
 
 
 # %%
-from pathlib import Path
-from tempfile import TemporaryDirectory
-
-from paragen_lite import UserError
-from paragen_lite.training.progress import Progress
-
 with TemporaryDirectory() as folder:
     progress = Progress(Path(folder, "progress.safetensors"))
     for seed, fails_at in ((0, 12), (1, None)):
@@ -514,20 +514,20 @@ print("The same weights, bit for bit:", torch.equal(resumed[1].weight, fit(0)[1]
 #
 # With five examples and two processes, the shares are three and two, and the mean of two means is
 # not the mean of five. Each process can mend that by multiplying its loss by a weight. Given the
-# sizes of the shares, return the weights. A share may be empty. *Hint: write out what one example
-# counts for in the end.*
+# sizes of the shares, return a list of the weights. A share may be empty.
+#
+# *Hint: write out what one example counts for in the end.*
 
 # %% tags=["exercise"]
 def loss_weights(sizes: list[int]) -> list[float]:
+    """What each process multiplies its loss by, so that every example counts the same."""
     ### BEGIN SOLUTION
     return [len(sizes) * size / sum(sizes) for size in sizes]
     ### END SOLUTION
 
 
 # %% tags=["check"]
-mistakes = {"The all-reduce divides by the number of processes; undo that.": [0.6, 0.4]}
-expect(loss_weights([3, 2]), [1.2, 0.8], "shares of three and two", mistakes)
-expect(loss_weights([1, 1, 0]), [1.5, 1.5, 0], "two examples for three processes")
+lesson.check("loss_weights", globals())
 
 # %% tags=["reveals-solution"]
 from paragen_lite.training.processes import Processes
@@ -549,9 +549,9 @@ show_source(Processes.shard)
 
 # %%
 speed = lesson.committed("speed", dataset="")
-lesson.show(
-    benchmark_chart(speed, "The {profile} sizes (committed run, {machine})".format(**speed.iloc[0]))
-)
+title = "The {profile} sizes (committed run, {machine})".format(**speed.iloc[0])
+alt = "Bars: four jobs each run many times as fast as their reference, at over half the machine's rate."
+lesson.show(benchmark_chart(speed, title), alt=alt)
 game = speed.set_index("name").loc["rtt_adversarial"]
 for path in ("reference", "tuned"):
     days = 40 * 14_575 / game[f"{path}_per_s"] / 86_400
@@ -576,8 +576,9 @@ for path in ("reference", "tuned"):
 # source .venv/bin/activate
 # paragen-lite bench
 #
-# # TOMS on Flickr8k: its Table 1, with NIC, for three seeds
-# paragen-lite run 03 --dataset data/flickr8k --profile paper
+# # TOMS on Flickr8k; and lesson 07's tables, with its rivals, for three seeds
+# paragen-lite train toms --dataset data/flickr8k --profile paper --out runs/toms
+# paragen-lite run 07 --dataset data/flickr8k --profile paper
 #
 # # RTT-GAN on the Stanford paragraphs, in its three settings
 # paragen-lite train rtt-gan --dataset data/stanford --profile paper --out runs/fully

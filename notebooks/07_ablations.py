@@ -19,46 +19,81 @@
 # **When one row of a table is higher than another, when may we believe it?**
 #
 # An **ablation** takes one part out of a model, trains it again, and asks what was lost. The two
-# papers rest on six tables of such comparisons. We rebuild them all, turn what the authors conclude
-# into claims that can fail, and let an interval give each its verdict. This builds on the models of
-# lessons 03 to 05, and the bootstrap of lesson 00. Reading takes about an hour. Running takes 2 to 7
-# minutes on scenes after `make course`, which trains its models on the side, and longer if you ran
-# only those lessons.
+# papers rest on seven tables of such comparisons. We rebuild them all, turn what the authors
+# conclude into claims that can fail, and let a confidence interval give each its verdict. Then we
+# compare three ideas that came after the papers.
+#
+# This builds on the models of lessons 03 to 05, and the bootstrap of lesson 00. Two late sections
+# look ahead to lessons 08 and 09. Reading takes an hour and a half. Running takes a few minutes on
+# scenes once the models are trained, which `make course` begins on the side. From nothing, allow an
+# hour. New terms are in the [glossary](../docs/glossary.md).
+
+# %% tags=["install"]
+import importlib.util
+import subprocess
+import sys
+
+address = ""  # on Colab, or wherever the package is missing: its git URL, or its wheel
+if not importlib.util.find_spec("paragen_lite"):
+    assert address, "paragen_lite is not installed. Say in `address` where pip can get it."
+    subprocess.run([sys.executable, "-m", "pip", "install", "--", address], check=True)
 
 # %% tags=["parameters"]
-dataset = "scenes"  # or the path of a data set of captions, paragraphs or both
+dataset = "scenes"  # or the path of a data set of captions, paragraphs or both, or of videos
 profile = "lite"
 seeds = 1
 figures = None  # `paragen-lite run` names a folder to save figures and tables in
 corpus = None  # these three are lesson 05's
 captions = None
 init_from = None
+motion_weights = None  # for real videos: a folder with R3D-18's weights, to spare the download
 
 # %% tags=["imports"]
 from statistics import mean, stdev
 
 import pandas as pd
 
-from paragen_lite.course.lesson import Lesson, expect, show_source
-from paragen_lite.experiments import claims, rtt_tables, toms_tables
+from paragen_lite.course.lesson import Lesson, show_source
+from paragen_lite.experiments import claims, pairs, rtt_tables, toms_tables
+from paragen_lite.experiments.baselines import fill_template
 from paragen_lite.experiments.inputs import read_inputs
-from paragen_lite.experiments.tables import long_table, paper_numbers, summary_table, verdict_table
+from paragen_lite.experiments.tables import (
+    Pictures,
+    build_table,
+    history_table,
+    labelled,
+    long_table,
+    paper_numbers,
+    summary_table,
+    train_rows,
+)
+from paragen_lite.metrics.votes import make_ballot
 from paragen_lite.plots import diagrams
-from paragen_lite.plots.charts import labelled_bars
-from paragen_lite.plots.scores import claims_chart, coverage_curves, score_rows, seeds_chart
+from paragen_lite.plots.charts import labelled_bars, two_clouds
+from paragen_lite.plots.scores import (
+    claims_chart,
+    coverage_curves,
+    score_rows,
+    score_table,
+    seeds_chart,
+)
 from paragen_lite.plots.theme import FAINT
+from paragen_lite.toms.additions import SummingGate
+from paragen_lite.toms.baselines import AttributeAttention, GuidedGates, OwnGates, ScaledInputs
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
-inputs = read_inputs(lesson.data, profile, corpus, captions, init_from)
+inputs = read_inputs(lesson.data, profile, corpus, captions, init_from, motion_weights)
+still = not lesson.data.moving  # videos fill RTT-GAN's Table 4, and no other
 effects = pd.Series({claim.name: claim.paper for claim in claims.CLAIMS})
 title = "What the papers claim (their figures, on Flickr8k and Stanford)"
 figure = labelled_bars(effects, "the paper's difference, score × 100", title, FAINT)
-lesson.show(figure, "paper_effects", scenes_only=True)
+alt = "Bars of the differences that the papers claim, from a fraction of a point to about 15."
+lesson.show(figure, "paper_effects", alt=alt, scenes_only=True)
 
 # %% [markdown]
 # Each bar is something that one of the papers concludes, as the difference between two of its rows.
-# The names that you do not know are TOMS's rivals, which we meet below. Some differences are large,
+# The names that you do not know are their rivals, which we meet below. Some differences are large,
 # and some are a fraction of a point. None comes with an interval or a second run, so the papers
 # cannot tell us which would survive another seed.
 #
@@ -86,9 +121,11 @@ for words in ("The critics help Fully", "The sentence critic helps Semi", "Phras
         print(f"    {row}:", by_name[row].plan.__name__, by_name[row].options)
 
 # %% [markdown]
-# Now we train every row that is not in the cache. Variants share the stages that they have in
-# common, so all the Semi rows grow from one captioner. If you interrupt the cell, it goes on from
-# there the next time. Then we check rule 3, from the checkpoints themselves.
+# Now we train every row that is not in the cache. These are the package's models and not those of
+# your cells, so that all are trained in one way, and each keeps the epoch with the best validation
+# CIDEr. Variants share the stages that they have in common, so all the Semi rows grow from one
+# captioner. If you interrupt the cell, it goes on from there the next time. Then we check rule 3,
+# from the checkpoints themselves.
 
 # %%
 study = claims.study_rows(inputs)
@@ -101,27 +138,34 @@ rtt_tables.budget_table(models)
 # equal *care*, though: our settings were chosen for each paper's own model, and the others inherit
 # them. Keep that in mind whenever a baseline loses.
 #
-# One function will save and draw each table. Solid bars are ours. Hollow bars are the paper's, from
-# other data and another encoder: compare their order with ours, and never their length.
+# One function will score and save each table, draw its main point, and list the rest. Solid bars
+# are ours. Hollow bars are the paper's, from other data and another encoder: compare their order
+# with ours, and never their length. What we say of a table is about the scenes, where it held over
+# three seeds unless we say otherwise.
 
 # %%
-from paragen_lite.experiments.tables import Pictures, build_table, labelled
-
-tables = {}
+tables, summaries = {}, {}
 
 
-def report(name, title, metrics, differences=(), hide="^$", joined=False):
+def report(name, title, alt, drawn, listed, differences=(), *, only="", hide="^$", joined=False):
+    """Draws the metrics `drawn` of the rows that match `only`. Lists all rows but those to `hide`."""
     if not study[name]:
-        return print(f"{lesson.data.name} lacks the kind of text that this table needs.")
+        return print(f"{lesson.data.name} lacks the kind of data that this table needs.")
     tables[name] = results = build_table(study[name], models).scores
     long = rtt_tables.with_true_counts(long_table(results), lesson.data.drawn)
     summary = rtt_tables.with_true_counts(summary_table(results, differences), lesson.data.drawn)
+    summaries[name] = summary
     lesson.save(labelled(long, joined), name)
     lesson.save(labelled(summary, joined), f"{name}_intervals")
-    title = f"{title}, test split ({lesson.label}{', joined captions' * joined})"
+
+    data = study[name][0].pictures.regions.dataset
+    source = f"this run, {'drawn ' * data.drawn}{data.name}{', joined captions' * joined}"
+    paper = paper_numbers(name) if any(claim.table == name for claim in claims.CLAIMS) else None
     shown = summary[~summary["model"].str.contains(hide)]
-    lesson.show(score_rows(shown, metrics, title, paper_numbers(name)), name)
-    return verdict_table(shown, metrics).fillna("") if differences else None
+    rows, over = shown[shown["model"].str.contains(only)], "videos" if data.moving else "pictures"
+    figure = score_rows(rows, drawn, f"{title}, test split ({source})", paper, over)
+    lesson.show(figure, name, alt=alt)
+    return score_table(shown, listed)
 
 
 # %% [markdown]
@@ -129,24 +173,39 @@ def report(name, title, metrics, differences=(), hide="^$", joined=False):
 #
 # Lesson 03 compared TOMS with NIC. The paper's second rival is **ATT-FCN** (You et al., 2016). A
 # classifier names ten *attributes*, words that a caption of this picture is likely to have. The
-# LSTM attends over their embeddings twice at every step, on its way in and on its way out. In
-# this lesson's diagrams, the orange boxes alone are NIC.
+# LSTM attends over their embeddings twice at every step, on its way in and on its way out. In this
+# diagram and the next, the orange boxes alone are NIC.
 
 # %%
-from paragen_lite.toms.baselines import AttributeAttention
-
-lesson.show(diagrams.att_fcn_diagram(), "att_fcn_diagram", scenes_only=True)
+alt = "NIC, with attention over a picture's attribute words before and after its LSTM."
+lesson.show(diagrams.att_fcn_diagram(), "att_fcn_diagram", alt=alt, scenes_only=True)
 show_source(AttributeAttention.forward)
+
+# %% [markdown]
+# Each model writes three sentences a picture. We score all first sentences as one run, then the
+# second ones and the third, and average the runs. IC, truth and repetition take a picture's
+# sentences together.
+#
+# There are two ways to choose those sentences. In **beam order** a model gives its likeliest ones,
+# as in lesson 03. But the details of a likeliest sentence are often arbitrary: if the model cannot
+# tell a shirt's colour, some colour still wins the beam. So **consensus** lets the model also write
+# 64 sentences at random, each word drawn with its probability, and takes from the beam the sentence
+# whose words those samples share most. A word that has been said is worth less in the next
+# sentence. The usual name for this is *minimum Bayes risk* decoding. It is ours and not the
+# paper's, and the rows with a plain name use it.
 
 # %%
 report(
-    "toms_table1", "Three sentences a picture", ["CIDEr", "Bleu_4", "IC", "truth"],
-    toms_tables.TABLE1_DIFFERENCES, hide="sentence|threshold",
+    "toms_table1", "Three sentences a picture", "Bars: TOMS covers most, here and in the paper.",
+    ["IC"], ["IC", "CIDEr", "Bleu_4", "truth", "repetition"], toms_tables.TABLE1_DIFFERENCES,
+    only="beam order", hide="sentence|threshold",
 )
 
 # %% [markdown]
-# The plain rows choose their sentences by lesson 03's consensus. That adds variety by itself, to
-# any model, so the claims about topics will rest on the rows in *beam order*, which are without it.
+# In beam order, TOMS's three sentences cover far more than either rival's, and repeat far less: the
+# paper's main claim. Consensus raises every model's IC and CIDEr, the rivals' IC most, and makes
+# NIC and TOMS less true. Since it adds variety by itself, the claims about topics will rest on the
+# rows in beam order.
 #
 # > **We depart from ATT-FCN's paper:** our classifier is one linear layer on the whole-picture
 # > feature, trained with the captioner, and the attention has no regulariser.
@@ -159,17 +218,18 @@ report(
 # a poor summary. Here is the whole curve:
 
 # %%
-if inputs.has_captions:
+if study["toms_table1"]:
     coverage = toms_tables.coverage_by_count(Pictures.of(inputs.regions, "test"), models)
     lesson.save(coverage, "toms_coverage")
-    lesson.show(coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage")
+    alt = "Curves: coverage grows with the number of sentences, and fastest for TOMS."
+    lesson.show(coverage_curves(coverage, f"Coverage ({lesson.label})"), "toms_coverage", alt=alt)
 
 
 # %% [markdown]
 # A curve's start and its slope say different things. The start is one sentence: a beam's best tends
 # to be short and general, and a topic can ask for something more particular. The slope is what each
-# further sentence adds, and a model whose sentences are near copies has a flat one. So the gap that
-# you report depends on where you stop.
+# further sentence adds. TOMS's is the steepest, since a beam's sentences are near copies. So the
+# gap that you report depends on where you stop.
 #
 # ## TOMS Table 3: does a sentence keep to its topic?
 #
@@ -180,23 +240,20 @@ if inputs.has_captions:
 #
 # ### Exercise 1 · Topic groups (5 minutes)
 #
-# `labels` has, for each picture, the topic of each of its references. Return how many references
-# each group has: picture by picture, and within a picture in the order of the topics' numbers.
+# `labels` has, for each picture, the topic of each of its references. Return one flat list of how many references each group has: picture by picture, and within a picture in the order of the topics' numbers. A topic that a picture lacks is no group.
+#
 # *Hint: `sorted(set(...))` and `list.count`.*
 
 # %% tags=["exercise"]
 def group_sizes(labels: list[list[int]]) -> list[int]:
+    """The number of references in each topic group, picture by picture."""
     ### BEGIN SOLUTION
     return [own.count(topic) for own in labels for topic in sorted(set(own))]
     ### END SOLUTION
 
 
 # %% tags=["check"]
-mistakes = {
-    "A group belongs to one picture: do not pool a topic over the pictures.": [5, 2, 3],
-    "Sort a picture's groups by their topic's number.": [3, 2, 3, 2],
-}
-expect(group_sizes([[7, 2, 7, 7, 2], [2, 5, 2, 5, 2]]), [2, 3, 3, 2], "two pictures", mistakes)
+lesson.check("group_sizes", globals())
 
 # %% [markdown]
 # A group has far fewer references than its picture, so these scores cannot be compared with Table
@@ -205,10 +262,8 @@ expect(group_sizes([[7, 2, 7, 7, 2], [2, 5, 2, 5, 2]]), [2, 3, 3, 2], "two pictu
 # it:
 
 # %%
-from paragen_lite.toms.additions import SummingGate
-from paragen_lite.toms.baselines import GuidedGates, OwnGates, ScaledInputs
-
-lesson.show(diagrams.steering_diagram(), "steering_diagram", scenes_only=True)
+alt = "Where a topic can enter: into NIC's LSTM in three ways, or after it, through the FGU."
+lesson.show(diagrams.steering_diagram(), "steering_diagram", alt=alt, scenes_only=True)
 show_source(OwnGates, GuidedGates, ScaledInputs, SummingGate)
 
 # %% [markdown]
@@ -224,41 +279,74 @@ show_source(OwnGates, GuidedGates, ScaledInputs, SummingGate)
 # > starting at 0.
 
 # %%
-metrics = ["CIDEr", "Bleu_4", "METEOR"]
-report("toms_table3", "By topic groups", metrics, toms_tables.TABLE3_DIFFERENCES)
+alt = "Bars: the five models that are told the topic lie close together, far above NIC."
+listed = ["CIDEr", "Bleu_4", "METEOR"]
+report("toms_table3", "By topic groups", alt, ["CIDEr"], listed, toms_tables.TABLE3_DIFFERENCES)
 
 # %% [markdown]
-# Two questions are in this table. Does it help to be told the topic? That is the gap to NIC. And
-# does it matter *how*? That is the spread among the other five. See which is the larger.
+# To be told the topic matters far more than *how*. It more than triples NIC's CIDEr, while the five
+# ways of telling lie within about a tenth of each other. The sum does about as well as the FGU's
+# product, so nothing here shows that the AND matters.
 #
-# ## RTT-GAN Table 1: baselines and critics
+# ## RTT-GAN's generator: what each part buys
 #
-# Lessons 04 and 05 introduced most of these rows. Semi now also loses one critic at a time, and two
-# rows need no training. **Template** puts the regions' phrases into fixed frames:
+# Before the critics, we build up the generator, one part to a row:
+#
+# | row | what it adds |
+# |---|---|
+# | Image-Flat | nothing: it is NIC, with the whole paragraph as one long sentence |
+# | Regions-Hierarchical | Krause's sentence RNN and word RNN. Every sentence is planned from the same pooled vector, each unit's largest value over the regions |
+# | Visual attention | the paragraph RNN, and Eq. 5 in place of pooling |
+# | Both attentions | language attention: this is the generator of lesson 04 |
+# | Fully, no critics | our four additions, from lesson 05 |
 
 # %%
-from paragen_lite.experiments.baselines import fill_template
-
-print(*fill_template(["sunny beach", "red kite", "kite", "small boats"]))
+if study["rtt_generator"]:
+    built_up = {key: m for own in rtt_tables.GENERATORS for key, m in models.items() if key[0] is own}
+    lesson.save(history_table(built_up), "rtt_generator_training")
 report(
-    "rtt_table1", "Paragraphs", ["METEOR", "CIDEr", "truth", "repetition", "words", "CIDEr_pairs"],
-    rtt_tables.TABLE1_DIFFERENCES, hide="blocking|Typical|Nearest|fatigue", joined=inputs.joined,
+    "rtt_generator", "The generator", "Bars: CIDEr and truth leap with language attention.",
+    ["CIDEr", "truth"], ["METEOR", "CIDEr", "truth", "repetition", "words"],
+    rtt_tables.GENERATOR_DIFFERENCES,
 )
 
 # %% [markdown]
-# The checker cannot read Template's frames, so that row has no truth. **Second reference** scores
-# one reference against the other, where there are two. It is the paper's "Human", but on scenes a
-# grammar wrote both. It has one reference where the models have two, which lowers its METEOR. Do
-# not take it for a ceiling either: a writer is free to choose any true thing, while a model can
-# learn to choose the likeliest.
+# Language attention is the large step, and our additions a smaller one. (We have read this table
+# with one seed only.) The two simplest models lose even to the look-up of the nearest picture.
+# Regions-Hierarchical plans each sentence without reading what it wrote, so it fills up with "It is
+# large", short and with nothing for "it" to mean.
 #
-# Read the Semi rows beside `repetition`, and see how much of the drop either critic brings alone.
-# Where two parts can do one job, taking out one of them hides how useful it is. Then read their
-# CIDEr beside `words`. Semi must write six sentences, which makes it longer than most references,
-# so a variant can score higher just by keeping them short.
+# A part can matter because the task needs it, or because it speeds up learning: with phrases to
+# copy, a model need not first learn to read the features. A short training cannot tell these two
+# apart.
 #
-# Regions-Hierarchical can lose even to Image-Flat on scenes. It plans each sentence without reading
-# what it wrote, so it fills up with "It is large", short and with nothing for "it" to mean.
+# ## RTT-GAN Table 1: baselines and critics
+#
+# Lesson 05 introduced the Semi and Fully rows, and Sentence-Concat. Semi now also loses one critic
+# at a time, and two new rows need no training. **Second reference** scores one reference against
+# the other, where there are two. **Template** puts the regions' phrases into fixed frames:
+
+# %%
+print(*fill_template(["sunny beach", "red kite", "kite", "small boats"]))
+report(
+    "rtt_table1", "Paragraphs", "Bars: Fully is best, with critics or without. Semi needs its critics.",
+    ["CIDEr", "truth"], ["METEOR", "CIDEr", "truth", "repetition", "words", "CIDEr_pairs"],
+    rtt_tables.TABLE1_DIFFERENCES, only="Concat|Fully|Semi$|no critics",
+    hide="blocking|Typical|Nearest|fatigue", joined=inputs.joined,
+)
+
+# %% [markdown]
+# Fully is far ahead of every baseline, and the critics add nothing to it. Semi needs them, but
+# either critic alone ends most of its repeats. Where two parts can do one job, taking out one of
+# them hides how useful it is. Two things differ from the paper: Semi + Fully falls below Fully, and
+# over three seeds Semi has less CIDEr than Sentence-Concat, though it is much truer. Read the Semi
+# rows' CIDEr beside `words`. They must write six sentences, which is more than most references
+# have, so a variant can score higher just by keeping them short.
+#
+# The checker cannot read Template's frames, so that row has no truth. Second reference is the
+# paper's "Human", but on scenes a grammar wrote both. It has one reference where the models have
+# two, which lowers its METEOR. Do not take it for a ceiling either: a writer is free to choose any
+# true thing, while a model can learn to choose the likeliest.
 #
 # ## RTT-GAN Table 2: attention and regions
 #
@@ -268,12 +356,14 @@ report(
 # 2, 4 and 10, counting the whole picture as one. Only the last has room for every thing.
 
 # %%
-report("rtt_table2", "Attention and regions", ["METEOR", "CIDEr", "truth", "words"])
+alt = "Bars: CIDEr and truth fall without either attention, and with fewer regions."
+listed = ["METEOR", "CIDEr", "truth", "words"]
+report("rtt_table2", "Attention and regions", alt, ["CIDEr", "truth"], listed)
 
 # %% [markdown]
-# One of the three counts is Fully's own, so those two rows are the same run. A part can matter
-# because the task needs it, or because it speeds up learning: with phrases to copy, a model need
-# not first learn to read the features. A short training cannot tell these two apart.
+# Both attentions help, and so do more regions, as in the paper but by far more. With no attention,
+# most of the stated facts are false. One of the three counts is Fully's own, so those two rows are
+# the same run.
 #
 # ## TOMS Table 2: TOMS writes a paragraph
 #
@@ -282,11 +372,13 @@ report("rtt_table2", "Attention and regions", ["METEOR", "CIDEr", "truth", "word
 # row that the TOMS paper quotes, Semi + Fully.
 
 # %%
-report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth", "words"])
+alt = "Bars: TOMS beats the two baselines. It ties with RTT-GAN in the paper, and is behind it here."
+report("toms_table2", "TOMS as a paragraph writer", alt, ["CIDEr", "truth"], listed)
 
 # %% [markdown]
-# TOMS has no idea of order, and CIDEr hardly asks for one: shuffle a paragraph's sentences, and
-# nearly all its n-grams remain. So ask a second judge: does truth rank the models as CIDEr does?
+# TOMS beats both baselines, as in its paper, but here it stays behind RTT-GAN. It has no idea of
+# order, and CIDEr hardly asks for one: shuffle a paragraph's sentences, and nearly all its n-grams
+# remain. So we ask a second judge, and truth ranks the models as CIDEr does.
 #
 # ## Why one seed is not enough
 #
@@ -297,13 +389,14 @@ report("toms_table2", "TOMS as a paragraph writer", ["METEOR", "CIDEr", "truth",
 # that.) Here is each claim's difference, as each seed alone would report it:
 
 # %%
-if seeds == 1:
+if seeds == 1 or not still:
     by_seed = lesson.committed("claims_by_seed", "scenes-study")
     source, name = "committed run, drawn scenes", None
 else:
     by_seed = claims.claims_by_seed(tables, inputs.joined)
     source, name = lesson.label, "claims_by_seed"
-lesson.show(seeds_chart(by_seed, f"One seed at a time ({source})"), name)
+alt = "An interval for each claim and seed. For many claims, the seeds' intervals lie apart."
+lesson.show(seeds_chart(by_seed, f"One seed at a time ({source})"), name, alt=alt)
 
 # %%
 ends = by_seed.groupby("claim").agg(low=("low", "max"), high=("high", "min"))
@@ -331,49 +424,49 @@ print(f"On {(says.nunique() > 1).sum()}, the seeds disagree on whether the inter
 #
 # ### Exercise 2 · Two kinds of luck (5 minutes)
 #
-# Return `[low, high]`. `mean` and `stdev` are imported. *Hint: $s$ is `stdev(differences)`, and $n$
-# their number.*
+# `differences` holds the $d_i$. Return the interval's two ends, the lower first. `mean` and `stdev` are imported.
+#
+# *Hint: $s$ is `stdev(differences)`, and $n$ their number.*
 
 # %% tags=["exercise"]
-def both_lucks(differences: list[float], b: float, t: float) -> list[float]:
+def both_lucks(differences: list[float], b: float, t: float) -> tuple[float, float]:
+    """An interval for the mean difference, over both the seeds and the pictures."""
     ### BEGIN SOLUTION
     reach = t * (stdev(differences) ** 2 / len(differences) + b**2) ** 0.5
-    return [mean(differences) - reach, mean(differences) + reach]
+    return mean(differences) - reach, mean(differences) + reach
     ### END SOLUTION
 
 
 # %% tags=["check"]
-mistakes = {
-    "We want the luck of the seeds' mean: divide their variance by n.": [-4.487, 14.487],
-    "Add the variances, not the standard deviations.": [-3.196, 13.196],
-}
-expect(both_lucks([2, 5, 8], b=1, t=3), [-1, 11], "three seeds", mistakes)
+lesson.check("both_lucks", globals())
+
+# %%
+both_lucks([2.0, 5.0, 8.0], b=1.0, t=3.0)
 
 
 # %% [markdown]
-# All three seeds of that check favour the claim, and still the interval holds 0. Three coins also
-# all fall the same way one time in four.
+# All three of those seeds favour the claim, and still the interval holds 0. Three coins also all
+# fall the same way one time in four.
 #
 # ### Exercise 3 · The verdict (3 minutes)
 #
-# Each claim says that a difference is above 0. Return 1 for *reproduced*, −1 for *contradicted* and
-# 0 for *inconclusive*. What can one seed show? *Hint: deal with one seed first, and then ask on
-# which side of 0 the whole interval lies.*
+# Each claim says that a difference is above 0. Return 1 for *reproduced*, if the whole interval is
+# above 0, and −1 for *contradicted*, if it is all below. Otherwise, also if it only touches 0,
+# return 0 for *inconclusive*. One seed says nothing of how much another would differ, so it is
+# always inconclusive.
+#
+# *Hint: deal with one seed first.*
 
 # %% tags=["exercise"]
 def my_verdict(low: float, high: float, seeds: int) -> int:
+    """1 if the claim is reproduced, -1 if it is contradicted, and 0 if we cannot say."""
     ### BEGIN SOLUTION
     return 0 if seeds == 1 else (low > 0) - (high < 0)
     ### END SOLUTION
 
 
 # %% tags=["check"]
-expect(my_verdict(0.5, 9, 3), 1, "an interval above 0")
-expect(my_verdict(-9, -0.5, 3), -1, "an interval below 0")
-mistakes = {"No proof of a gain is no proof of a loss.": -1}
-expect(my_verdict(-9, 0.5, 3), 0, "an interval across 0", mistakes)
-mistakes = {"One seed cannot show how much another would differ.": 1}
-expect(my_verdict(8, 9, 1), 0, "one seed", mistakes)
+lesson.check("my_verdict", globals())
 
 # %% [markdown]
 # ## The verdicts
@@ -390,12 +483,14 @@ show_source(interval_over_seeds)
 # verdict is *inconclusive*, however far from 0 it lies.
 
 # %%
-ours = claims.claims_table(tables, inputs.joined)
-lesson.save(ours, "claims")
-if seeds > 1:
-    lesson.save(by_seed, "claims_by_seed")
-title = f"The papers' claims ({lesson.label}, seeds: {seeds})"
-lesson.show(claims_chart(ours, title), "claims")
+if still:
+    ours = claims.claims_table(tables, inputs.joined)
+    lesson.save(ours, "claims")
+    if seeds > 1:
+        lesson.save(by_seed, "claims_by_seed")
+    title = f"The papers' claims ({lesson.label}, seeds: {seeds})"
+    alt = "This run's interval for each claim, beside the paper's effect."
+    lesson.show(claims_chart(ours, title), "claims", alt=alt)
 
 # %% [markdown]
 # And these are the same claims with the three seeds of `make study`:
@@ -403,15 +498,17 @@ lesson.show(claims_chart(ours, title), "claims")
 # %%
 three = lesson.committed("claims", "scenes-study")
 title = "The papers' claims (committed run, drawn scenes, three seeds)"
-lesson.show(claims_chart(three, title))
+lesson.show(claims_chart(three, title), alt="On scenes, most claims' intervals lie above 0.")
+print(three["verdict"].value_counts().to_dict())
 alone = lesson.committed("claims_by_seed", "scenes-study")
 alone = alone.pivot(index="claim", columns="seed", values="measured").add_prefix("seed ")
 doubtful = three.set_index("claim").query("verdict != 'reproduced'")
 doubtful.drop(columns="paper").join(alone).round(1)
 
 # %% [markdown]
-# Read a line in two steps. Its colour says whether the *direction* holds. Its distance from the
-# diamond says little here, since the scenes' scores are on another scale than the papers'.
+# Most of the claims are reproduced. The few that are contradicted all concern Semi. A line's colour
+# says whether the *direction* holds. Its distance from the diamond says little here, since the
+# scenes' scores are on another scale than the papers'.
 #
 # The table has the claims that were not reproduced, seed by seed. A large difference can stay
 # inconclusive though all three seeds agree on its sign: they disagree on its *size*, and $t$ is
@@ -426,9 +523,9 @@ doubtful.drop(columns="paper").join(alone).round(1)
 # - **Our changes.** Our critics move only the fatigue, which is a cost for repeats, so neither can
 #   teach grammar or order. The claims about the critics are tested on *our* recipe.
 # - **The metric.** CIDEr pays for variety, true or not. Sentence-Concat draws its sentences at
-#   random and so has plenty. Compare its truth with Semi's in RTT-GAN's Table 1.
-# - **The teacher.** Semi + Fully can gain only if Semi's paragraphs are worth learning from. See
-#   their truth in the same table.
+#   random and so has plenty. About half of its facts are false.
+# - **The teacher.** Semi + Fully can gain only if Semi's paragraphs are worth learning from. On
+#   scenes, about a quarter of their facts are false.
 # - **Chance.** Among 25 intervals of 95%, expect about one to miss.
 #
 # So a small reproduction cannot refute a result on 14,575 real paragraphs. It can show which
@@ -444,16 +541,17 @@ doubtful.drop(columns="paper").join(alone).round(1)
 # and its key.
 
 # %%
-from paragen_lite.metrics.votes import make_ballot
-
-page, key = make_ballot(rtt_tables.ballot_questions(models, inputs.regions, inputs.split("test")[:12]))
-lesson.hand_out(page, "ballot.html")
-lesson.hand_out(key, "ballot_key.json")
+if still:
+    questions = rtt_tables.ballot_questions(models, inputs.regions, inputs.split("test")[:12])
+    page, key = make_ballot(questions)
+    lesson.hand_out(page, "ballot.html")
+    lesson.hand_out(key, "ballot_key.json")
 paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's share of votes (%)")
 
 # %% [markdown]
-# The page is **blind**: it names no model, and each question has its own order. Hand out the page,
-# and keep the key. Each voter saves a small file; put those into a folder, and run
+# The paper's judges seldom chose the model without critics. Our page is **blind**: it names no
+# model, and each question has its own order. Hand out the page, and keep the key. Each voter saves
+# a small file; put those into a folder, and run
 #
 # ```sh
 # paragen-lite tally figures/scenes/ballot_key.json votes/
@@ -463,6 +561,130 @@ paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's shar
 # not independent: a person has tastes, and a picture is easy or hard. The tally resamples both
 # voters and pictures, for the reason that we counted both seeds and pictures.
 #
+# ## RTT-GAN Table 4: video
+#
+# The paper's last table turns Fully to video. It takes regions from one frame of each second, and
+# adds one vector for motion: the mean, over the video, of what a network sees between the frames.
+# Lesson 08 builds that. Here we compare five models, on its **drawn clips** if the data set is the
+# scenes. In those, things enter, move, meet and leave, slowly or quickly.
+#
+# | model | frames | motion | who attends to the regions | critics |
+# |---|---|---|---|---|
+# | Middle frame | one | none | each sentence | yes |
+# | All frames, no motion | one a second | none | each sentence | yes |
+# | Pooled motion (the paper's) | one a second | the mean | each sentence | yes |
+# | h-RNN style (after Yu et al., 2016, its strongest rival) | one a second | each region's own | each word | no |
+# | Motion for each second (ours) | one a second | the mean, and each region's own | each sentence | yes |
+#
+# Of the true events that a paragraph tells, the checker asks how often their `direction` and their
+# `speed` are right. A guess gets half.
+
+# %%
+study["rtt_table4"] = []
+if videos := rtt_tables.video_inputs(inputs):
+    study["rtt_table4"] = rtt_tables.table4(videos, "test")
+    models |= train_rows(videos, study["rtt_table4"], lesson.seeds)
+    if not videos.motion:
+        print("R3D-18's weights could not be had, so the models that need motion are left out.")
+report(
+    "rtt_table4", "Video", "Bars: direction needs all frames, and speed needs each second's motion.",
+    ["CIDEr", "direction", "speed"], ["Bleu_4", "METEOR", "CIDEr", "truth", "events_told"],
+    rtt_tables.TABLE4_DIFFERENCES,
+)
+
+# %% [markdown]
+# All the frames give the direction. The paper's mean raises CIDEr, but adds little to the speed: it
+# cannot say which motion goes with which event. The two models that keep each second's motion get
+# nearly every speed right. So h-RNN style beats Pooled motion here, the reverse of the paper's
+# order. But the paper's table is of cooking videos, TACoS, and **we have not reproduced it**. If
+# you have such videos, `paragen-lite run 07 --dataset FOLDER` builds this table on them, and no
+# other.
+#
+# ## Beyond the papers: a rule and a reward
+#
+# A year after RTT-GAN, Melas-Kyriazi, Rush and Han (2018) got far more CIDEr from two ideas that
+# are no part of a model. One is lesson 05's trigram **blocking**. The other is **self-critical**
+# training: a further stage, in which the model draws texts at random, and makes those likelier that
+# earn more CIDEr than its own greedy one. You will write both in lesson 09. Here we add them to two
+# models, alone and together. The rewarded rows take more steps than the plain ones, so they show
+# what the stage *adds*.
+#
+# TOMS writes five sentences: we score its first, and what all five say. A data set without
+# paragraphs has no Fully, and Semi and ATT-FCN take its place, with the rule only.
+
+# %%
+study["beyond"] = rtt_tables.beyond(inputs, "test") if still else []
+if still:
+    models |= train_rows(inputs, study["beyond"], lesson.seeds)
+    lesson.save(rtt_tables.reward_history(models), "beyond_training")
+report(
+    "beyond", "A rule and a reward", "Bars: the reward raises CIDEr, and blocking lowers truth.",
+    ["CIDEr", "CIDEr_first", "truth"], ["CIDEr", "CIDEr_first", "IC", "truth", "repetition", "words"],
+    rtt_tables.BEYOND_DIFFERENCES,
+)
+
+# %% [markdown]
+# The reward raises the CIDEr of both models. Fully is no truer for it, and TOMS is less true and
+# repeats about twice as much, since it is paid for each sentence alone. Blocking ends all
+# repetition, and costs both some truth: when two things are "on the left", it forbids saying so.
+# Fully hardly repeats on scenes, so it gains nothing in return.
+#
+# ## Learning from text alone
+#
+# Semi shows its corpus to the critics only, so all that it can *say* comes from the captions. But
+# lesson 01's encoder puts pictures and texts into one space. So why not train the generator to
+# write each paragraph from the paragraph's *own embedding*, and hand it a picture's only when it is
+# used? The whole text stands in for the whole picture, and its sentences and noun phrases for the
+# regions. We call this **Text only**. It is how the shipped model of lesson 04 was made.
+
+# %%
+alt = "A text in training, or a picture in use, goes through the encoder and a bridge to the generator."
+lesson.show(diagrams.text_only_diagram(), "text_only_diagram", alt=alt, scenes_only=True)
+if still:
+    library = pairs.library(inputs)  # the corpus, or else the training paragraphs
+    texts = library.wholes[library.held_out]
+    pictures = inputs.regions.whole_pictures(inputs.split("val")[:200])
+    bridged = [library.bridge(vectors[:, None])[:, 0] for vectors in (texts, pictures)]
+    spaces = {"from the encoder": (texts, pictures), "after the bridge": bridged}
+    alt = "Paragraphs and pictures form two clouds. After the bridge, the clouds overlap."
+    lesson.show(two_clouds(spaces, f"The modality gap ({lesson.label})"), "beyond_gap", alt=alt)
+
+# %% [markdown]
+# Each dot is a paragraph or a picture. On the left, the two kinds keep apart. This is the
+# **modality gap**, which CLIP and its like have too: the encoder was only asked to rank a picture's
+# own text above the others, and never to put the two in one spot. A generator that knows only the
+# texts' cloud would be lost in the pictures'.
+#
+# But ranking is all we need. Keep some training texts $u_j$ as **anchors**. The **bridge** replaces
+# any embedding $x$, of a text or of a picture, by their weighted mean (DeCap; Li et al., 2023):
+#
+# $$\hat x = \sum_j a_j\, u_j \qquad a_j = \text{softmax}_j(\gamma\, x^\top u_j)$$
+#
+# The larger the *sharpness* $\gamma$, the fewer anchors count. Whatever $x$ was, $\hat x$ is made
+# of texts, so on the right the clouds overlap. We also leave out the nearest anchor, or a training
+# text would find itself, and train on noisy and incomplete regions, as a photo's are.
+#
+# We compare three uses of the same paragraphs. **Nearest paragraph** looks up the one whose
+# embedding is most like the picture's. Semi needs captioned pictures as well, and Text only none.
+# If the corpus has a few photos of its own, we score on those.
+
+# %%
+if still:
+    unpaired = rtt_tables.unpaired(inputs, "test")
+    results = build_table(unpaired, train_rows(inputs, unpaired, lesson.seeds)).scores
+    compared = summary_table(results, rtt_tables.UNPAIRED_DIFFERENCES)
+    lesson.save(pd.concat([long_table(tables["beyond"]), long_table(results)]), "beyond")
+    lesson.save(pd.concat([summaries["beyond"], compared]), "beyond_intervals")
+    title = f"Paragraphs without pictures ({lesson.label})"
+    alt = "Bars: Text only has the highest CIDEr, and Semi the most truth."
+    figure = score_rows(compared, ["CIDEr", "CIDEr_pairs", "truth"], title)
+    lesson.show(figure, "beyond_text_only", alt=alt)
+
+# %% [markdown]
+# With no picture to learn from, Text only beats the look-up on both counts, and Semi in CIDEr.
+# (This too we have read with one seed.) But it is much less true than Semi. A text has no boxes, so
+# "left of" can only be guessed, and a colour easily goes to the wrong thing.
+#
 # ## On real photos
 #
 # Tell-me-more has paragraphs, and so fills the three paragraph tables. Every row that a claim rests
@@ -471,15 +693,16 @@ paper_numbers("rtt_table3").set_index("model")["value"].rename("the paper's shar
 # %%
 real = lesson.committed("claims", "tell-me-more")
 title = "The papers' claims (committed run, Tell-me-more, three seeds)"
-lesson.show(claims_chart(real, title))
+lesson.show(claims_chart(real, title), alt="On Tell-me-more, most claims' intervals hold 0.")
 reach = ((real["high"] - real["low"]) / 2).median()
 print(f"The median interval is ±{reach:.1f}.")
 print(f"Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are smaller.")
 
 # %% [markdown]
-# An experiment usually misses an effect that is smaller than its interval's ±. With 100 test
-# photos, that goes for many of the papers' own effects, even if they are real. Work this out
-# *before* you train.
+# Most verdicts are inconclusive. An experiment usually misses an effect that is smaller than its
+# interval's ±. With 100 test photos, that goes for many of the papers' own effects, even if they
+# are real. Work this out *before* you train. As on scenes, attention helps, the critics help Semi,
+# and Semi's paragraphs harm Fully.
 #
 # Flickr8k has captions, and 1,000 test photos. It tests the claims about single sentences, and
 # those about Semi with a photo's captions joined into its reference.
@@ -487,16 +710,34 @@ print(f"Of the papers' {len(real)} effects, {(real['paper'] < reach).sum()} are 
 # %%
 real = lesson.committed("claims", "flickr8k")
 title = "The papers' claims (committed run, Flickr8k, three seeds)"
-lesson.show(claims_chart(real, title))
+alt = "On Flickr8k, topics cover more, but TOMS's sentences lose to ATT-FCN's."
+lesson.show(claims_chart(real, title), alt=alt)
 rows = lesson.committed("toms_table1_intervals", "flickr8k")
 rows = rows[rows["model"].str.endswith("(beam order)")]
 title = "Three sentences a photo (committed run, Flickr8k)"
-lesson.show(score_rows(rows, ["CIDEr", "Bleu_4", "IC"], title))
+alt = "Bars: TOMS and NIC have about the same CIDEr, and both lose much of it on a ResNet's features."
+lesson.show(score_rows(rows, ["CIDEr", "IC"], title), alt=alt)
 
 # %% [markdown]
-# The second chart puts the claims in proportion. Compare the gap between TOMS and NIC with the gap
-# that the encoder alone makes, in the ResNet rows, and with the gap to ATT-FCN. A paper's ranking
-# of its models holds for its own features, and need not outlive them.
+# Topics cover more on photos too, and the critics help Semi. The second chart puts the claims in
+# proportion. In CIDEr, TOMS and NIC are about a point apart, while ATT-FCN is some 14 ahead of
+# both, and the encoder alone is worth 18. A paper's ranking of its models holds for its own
+# features, and need not outlive them.
+#
+# Last, the later ideas: the rule and the reward on Tell-me-more, and the shipped Text only on the
+# 56 Stanford paragraphs whose photos we have.
+
+# %%
+rules = lesson.committed("beyond_intervals", "tell-me-more")
+parts = {"Tell-me-more, three seeds": rules[rules["model"].str.startswith("Fully")]}
+parts["Stanford, one seed"] = lesson.committed("beyond_intervals", "pretrained")
+listed = ["CIDEr", "METEOR", "IC", "repetition"]
+pd.concat({name: score_table(own, listed) for name, own in parts.items()}, names=["committed run"])
+
+# %% [markdown]
+# On photos Fully repeats a great deal, so here blocking pays. The reward adds little, with only 338
+# paragraphs to learn from. Text only is well ahead of the look-up, and of TOMS, which knows only
+# Flickr8k's captions.
 #
 # ## What to remember
 #
@@ -504,3 +745,5 @@ lesson.show(score_rows(rows, ["CIDEr", "Bleu_4", "IC"], title))
 # - An interval over pictures is about one trained model. A claim about a method needs seeds too.
 # - There are three verdicts, and *inconclusive* is an honest one.
 # - A reproduction on other data tests whether an effect is sturdy, and not whether it was real.
+#
+# The papers that this lesson names are in the [bibliography](../docs/bibliography.md).

@@ -17,7 +17,7 @@ from cpuinfo import get_cpu_info
 from joblib import cpu_count
 
 from paragen_lite.cache import FRESH_VARIABLE, atomic
-from paragen_lite.course.ahead import TRAINED_AHEAD, training_ahead
+from paragen_lite.course.ahead import jobs_beside, training_ahead
 from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
 from paragen_lite.course.places import (
     BESIDE_NOTEBOOK,
@@ -35,7 +35,7 @@ from paragen_lite.metrics.java import java_works
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.processes import launched_processes
 
-_TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "09"
+_TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "07"
 FORMAT_VERSION = 1  # of manifest.json
 _PACKAGES = (
     "paragen-lite",
@@ -111,11 +111,11 @@ def run(
         ExitStack() as ahead,
     ):
         for at, source in enumerate(sources):
-            later = [number for number in numbers[at + 1 :] if number in TRAINED_AHEAD]
+            jobs = jobs_beside(numbers[at], numbers[at + 1 :])
             if numbers[at] == _TIMES_THE_MACHINE:
                 ahead.close()
-            elif later and idle_core and (at == 0 or numbers[at - 1] == _TIMES_THE_MACHINE):
-                ahead.enter_context(training_ahead(later, profile, seeds, inputs))
+            elif jobs and idle_core and (at == 0 or numbers[at - 1] == _TIMES_THE_MACHINE):
+                ahead.enter_context(training_ahead(jobs, profile, seeds, inputs))
             started = time.monotonic()
             with TemporaryDirectory() as scratch:
                 staged = Path(scratch, "figures")
@@ -145,7 +145,7 @@ def _checked(
 
     read = read_inputs(data, profile, **inputs)
     pairs.check_start(read, pairs.paragraph_profile(read))
-    if read.corpus and _LEARNS_FROM_TEXT in lessons:
+    if read.corpus and _LEARNS_FROM_TEXT in lessons and not data.moving:
         check_enough(read.corpus.examples)
     return {name: read.digests()[name] for name in inputs}
 

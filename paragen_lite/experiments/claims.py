@@ -73,13 +73,19 @@ def _testable(joined: bool) -> list[Claim]:
 
 
 def study_rows(inputs: Inputs, split: str = "test") -> dict[str, list[Row]]:
-    """Captions fill TOMS's Tables 1 and 3, and paragraphs the others. Semi needs neither."""
+    """Captions fill TOMS's Tables 1 and 3, and paragraphs the others. Semi needs neither.
+
+    These tables are of still pictures, so videos fill none.
+    """
+    still = not inputs.dataset.moving
+    captions, paragraphs = still and inputs.has_captions, still and not inputs.joined
     return {
-        "toms_table1": toms_tables.table1(inputs, split) if inputs.has_captions else [],
-        "toms_table2": [] if inputs.joined else toms_tables.table2(inputs, split),
-        "toms_table3": toms_tables.table3(inputs, split) if inputs.has_captions else [],
-        "rtt_table1": rtt_tables.table1(inputs, split),
-        "rtt_table2": [] if inputs.joined else rtt_tables.table2(inputs, split),
+        "toms_table1": toms_tables.table1(inputs, split) if captions else [],
+        "toms_table2": toms_tables.table2(inputs, split) if paragraphs else [],
+        "toms_table3": toms_tables.table3(inputs, split) if captions else [],
+        "rtt_generator": rtt_tables.generators(inputs, split) if paragraphs else [],
+        "rtt_table1": rtt_tables.table1(inputs, split) if still else [],
+        "rtt_table2": rtt_tables.table2(inputs, split) if paragraphs else [],
     }
 
 

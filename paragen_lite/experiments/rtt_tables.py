@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -14,6 +15,7 @@ from paragen_lite.captioners.base import Captioner, Texts
 from paragen_lite.captioners.paragraphs import ParagraphCaptioner
 from paragen_lite.captioners.sentences import MAX_TOPICS
 from paragen_lite.data.clips import Clip
+from paragen_lite.data.readers import clips_for_profile
 from paragen_lite.data.records import Example
 from paragen_lite.data.scenes import Scene
 from paragen_lite.experiments import baselines, pairs
@@ -35,6 +37,11 @@ from paragen_lite.training.optimizer import TrainConfig
 TYPICAL, NEAREST = "Typical paragraph", "Nearest photo's paragraph"
 SEMI = (v.SEMI_NO_CRITICS, v.SEMI_NO_SENTENCE, v.SEMI_NO_TOPIC, v.SEMI, v.SEMI_PAPER)
 FULLY = (v.FULLY_NO_CRITICS, v.FULLY, v.SEMI_AND_FULLY)
+RECIPES = (v.SEMI_NO_CRITICS, v.SEMI_PAPER_NO_FATIGUE, v.SEMI_PAPER, v.SEMI)  # lesson 05's Semi
+# Each adds a part to the one before.
+GENERATORS = (
+    v.IMAGE_FLAT, v.HIERARCHICAL, v.VISUAL_ATTENTION, v.BOTH_ATTENTIONS, v.FULLY_NO_CRITICS,
+)  # fmt: skip
 TABLE2 = (v.FULLY_NO_PHRASES, v.FULLY_NO_ATTENTION, *v.BY_REGIONS, v.FULLY)
 TABLE4 = (v.MIDDLE_FRAME, v.ALL_FRAMES, v.POOLED_MOTION, v.H_RNN, v.MOTION_BY_SECOND)
 OPTIONS = ("", " + blocking", " + self-critical", " + both")  # of the rows beyond the papers
@@ -51,6 +58,7 @@ TABLE1_DIFFERENCES = [
     ("Semi + Fully", "Fully"),
     *((model, baseline) for model in ("Fully", "Semi + Fully") for baseline in (TYPICAL, NEAREST)),
 ]
+GENERATOR_DIFFERENCES = [(after.name, before.name) for before, after in pairwise(GENERATORS)]
 TABLE4_DIFFERENCES = [
     (TABLE4[a].name, TABLE4[b].name) for a, b in ((1, 0), (2, 1), (4, 2), (2, 3), (4, 3))
 ]
@@ -129,6 +137,12 @@ def held_out_pairs(inputs: Inputs, suffix: str = "_pairs") -> Pictures | None:
     return Pictures(held, held.dataset.examples, suffix) if held else None
 
 
+def generators(inputs: Inputs, split: str) -> list[Row]:
+    """What each part of the generator buys, beside two baselines that learn nothing."""
+    pictures = Pictures.of(inputs.regions, split)
+    return simple_rows(inputs, pictures) + model_rows(pictures, GENERATORS)
+
+
 def table1(inputs: Inputs, split: str) -> list[Row]:
     pictures, variants = Pictures.of(inputs.regions, split), [*SEMI, *FULLY]
     if not inputs.joined:
@@ -199,6 +213,14 @@ def two_openings(example: Example) -> list[str]:
     said = {word for sentence in fitting[:1] for word in split_words(sentence)} - STOP_WORDS
     others = sorted(fitting[1:], key=lambda s: len(said.intersection(split_words(s))))
     return fitting[:1] + others[:1]
+
+
+def video_inputs(inputs: Inputs) -> Inputs | None:
+    """Table 4's: a data set's own videos, the drawn clips for the scenes, and none for photos."""
+    if inputs.dataset.moving:
+        return inputs
+    drawn = inputs.dataset.drawn
+    return Inputs(clips_for_profile(inputs.profile), inputs.profile) if drawn else None
 
 
 def table4(inputs: Inputs, split: str) -> list[Row]:

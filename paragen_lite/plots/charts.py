@@ -103,22 +103,20 @@ def training_curves(history: pd.DataFrame, loss: str, label: str, title: str) ->
 
 
 def adversarial_curves(history: pd.DataFrame, title: str) -> Figure:
-    """The critics' gaps, the two gradient norms and the validation score, in the last stage."""
+    """The critics' gaps and the two gradient norms, in the last stage."""
     table = history[history["stage"] == history["model"]]
-    figure, axes = plt.subplots(1, 4, figsize=(12, 3.3))
+    figure, axes = plt.subplots(1, 3, figsize=(10, 3.3))
     for ax, (critic, label) in zip(axes, _CRITICS.items(), strict=False):
-        _lines(table.dropna(subset=f"{critic}_gap"), f"{critic}_gap", ax)
+        _lines(table.dropna(subset=f"{critic}_gap"), f"{critic}_gap", ax, legend=ax is axes[0])
         ax.set_yscale("symlog", linthresh=1e-5)
         ax.set_ylim(min(0, 2 * table[f"{critic}_gap"].min()), 30)
         ax.set(title=label, ylabel="gap: real minus generated")
     for term, style in (("reconstruction", ":"), ("adversarial", "-")):
         _lines(table.dropna(subset="adversarial"), f"{term}_gradient", axes[2], linestyle=style)
     axes[2].set(yscale="log", ylabel="gradient norm", title="adversarial (—), Eq. 3 (···)")
-    for ax in axes[:3]:
+    for ax in axes:
         ax.yaxis.set_major_formatter("{x:g}")  # the default is mathtext, which the theme turns off
-    _lines(table, "validation", axes[3], legend=True)
-    axes[3].set(title="validation", ylabel="CIDEr × 100")
-    legend_below(axes[3], columns=4)
+    legend_below(axes[0], columns=3)
     figure.suptitle(title)
     return figure
 

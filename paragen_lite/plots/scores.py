@@ -126,6 +126,13 @@ def score_rows(
     return figure
 
 
+def score_table(summary: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
+    """Models down, and across, those of these metrics that the table has. No differences."""
+    rows = summary[~summary["model"].str.contains(" minus ") & summary["metric"].isin(metrics)]
+    wide = rows.pivot_table("value", "model", "metric", sort=False).filter(metrics)
+    return wide.map(lambda value: "" if pd.isna(value) else f"{value:.1f}")
+
+
 def published_scores(table: pd.DataFrame) -> Figure:
     """From rows of dataset, model, metric and value."""
     figure, axes = plt.subplots(1, 2, figsize=(8, 2.3), sharey=True)

@@ -3,7 +3,7 @@ import os
 import psutil
 import pytest
 
-from paragen_lite.course.ahead import training_ahead
+from paragen_lite.course.ahead import jobs_beside, training_ahead
 from paragen_lite.data.readers import load_for_profile
 from paragen_lite.experiments.inputs import Inputs
 from paragen_lite.experiments.rtt_tables import beyond
@@ -14,8 +14,15 @@ def weights(cache):
     return {path.parent.name: path.read_bytes() for path in cache.glob("runs/*/*.safetensors")}
 
 
+def test_the_jobs_come_in_the_order_in_which_the_lessons_need_them():
+    assert jobs_beside("00", ["04", "05", "06", "07"]) == ["critics", "study", "videos", "beyond"]
+    assert jobs_beside("05", ["07"]) == ["study", "videos", "beyond"]
+    assert jobs_beside("07", ["08", "09"]) == ["videos", "beyond"]
+    assert jobs_beside("03", ["04", "08", "09"]) == jobs_beside("05", []) == []
+
+
 def test_it_trains_what_the_lesson_would_to_the_same_weights(empty_cache, tmp_path, monkeypatch):
-    with training_ahead(["09"], "smoke", 1, {}) as job:
+    with training_ahead(["beyond"], "smoke", 1, {}) as job:
         job.result()
     monkeypatch.setenv("PARAGEN_LITE_CACHE", str(tmp_path / "other"))
     monkeypatch.setattr("paragen_lite.experiments.runner.cpu_count", lambda: 1)
@@ -38,7 +45,7 @@ def test_a_lesson_that_fails_ends_it(empty_cache):
         return {p for p in psutil.Process().children() if "popen_loky" in " ".join(p.cmdline())}
 
     others = workers()
-    with pytest.raises(ZeroDivisionError), training_ahead(["07"], "lite", 1, {}):
+    with pytest.raises(ZeroDivisionError), training_ahead(["study"], "lite", 1, {}):
         (worker,) = workers() - others
         raise ZeroDivisionError
     assert not worker.is_running()

@@ -8,7 +8,7 @@ import pytest
 from paragen_lite.captioners.base import Captioner
 from paragen_lite.captioners.paragraphs import ParagraphCaptioner
 from paragen_lite.captioners.sentences import SentenceCaptioner
-from paragen_lite.data.readers import load_for_profile
+from paragen_lite.data.readers import clips_for_profile, load_for_profile
 from paragen_lite.experiments import profiles, rtt_tables
 from paragen_lite.experiments import variants as v
 from paragen_lite.experiments.baselines import best_count, fill_template
@@ -122,14 +122,26 @@ def test_on_photos_only_the_rows_of_a_claim_get_every_seed(study, monkeypatch):
     photos = SimpleNamespace(joined=False, dataset=SimpleNamespace(drawn=False))
     wanted = set(train_study(photos, rows, [0, 1]))
     once = {variant for variant, _ in wanted if (variant, 1) not in wanted}
-    assert once == {v.TOMS_SUM, v.SEMI_PAPER, v.SEMI_PAPER_NO_FATIGUE, v.BY_REGIONS[1]}
+    assert once == {
+        v.TOMS_SUM, v.SEMI_PAPER, v.SEMI_PAPER_NO_FATIGUE, v.BY_REGIONS[1], v.VISUAL_ATTENTION,
+        v.BOTH_ATTENTIONS,
+    }  # fmt: skip
+
+
+def test_videos_fill_table_4_alone_and_photos_never_do(scenes):
+    videos = Inputs(clips_for_profile("smoke"), "smoke")
+    assert not any(study_rows(videos).values())
+    assert rtt_tables.video_inputs(videos) is videos
+    assert rtt_tables.video_inputs(Inputs(scenes, "smoke")).dataset.moving
+    photos = SimpleNamespace(dataset=SimpleNamespace(drawn=False, moving=False))
+    assert rtt_tables.video_inputs(photos) is None
 
 
 @pytest.mark.parametrize(
     ("without", "tables"),
     [
         ("paragraphs", {"toms_table1", "toms_table3", "rtt_table1"}),
-        ("captions", {"toms_table2", "rtt_table1", "rtt_table2"}),
+        ("captions", {"toms_table2", "rtt_generator", "rtt_table1", "rtt_table2"}),
     ],
 )
 def test_one_kind_of_text_fills_its_own_tables_and_twelve_claims(scenes, without, tables):
