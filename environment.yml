@@ -6,8 +6,8 @@ channels:
 dependencies:
   - python=3.12  # conda-forge builds av 18 for no earlier one
   - openjdk=17
-  - pytorch>=2.13
-  - torchvision>=0.28
+  - pytorch>=2.11
+  - torchvision>=0.26
   - accelerate
   - av>=18
   - filelock

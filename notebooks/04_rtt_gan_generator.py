@@ -46,6 +46,7 @@ figures = None  # `paragen-lite run` names a folder to save figures and tables i
 
 # %% tags=["imports"]
 import math
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -741,8 +742,10 @@ def train(model: nn.Module, losses: Callable, data: Any) -> pd.DataFrame:
 # %%
 def new_generator():
     torch.manual_seed(0)
-    encoder = RegionEncoder(data.features, data.config)
-    return Generator(encoder, Planner(data.config), WordRnn(len(data.vocabulary), data.config))
+    encoder, planner = RegionEncoder(data.features, data.config), Planner(data.config)
+    word_rnn = WordRnn(len(data.vocabulary), data.config)
+    word_rnn.bias.data = data.log_frequencies.clone()  # it knows how common each word is
+    return Generator(encoder, planner, word_rnn)
 
 
 lesson.whose_code()
@@ -754,7 +757,7 @@ keep_generator(generator, data)  # lesson 09 goes on from these weights
 figure, axes = plt.subplots(1, 2, figsize=(8.5, 2.9))
 for ax, name in zip(axes, ("reconstruction", "stop"), strict=True):
     sns.lineplot(history, x="epoch", y=name, hue="split", marker="o", ax=ax)
-    ax.set(ylabel=f"{name} loss (nats a paragraph)")
+    ax.set(title=f"{name} loss", ylabel="nats a paragraph")
 figure.suptitle(f"Training the generator ({label})")
 lesson.show(figure, "rtt_generator_training", alt="Both losses fall steeply, and then level off.")
 
@@ -774,25 +777,25 @@ texts = data.spell(written)
 rows = [(e.picture(), [pictures.checked(own, e)]) for e, own in zip(val[:4], texts, strict=False)]
 alt = "Four pictures, each with the generator's paragraph. A false sentence is red."
 lesson.show(pictures.gallery(rows), "rtt_generator_examples", alt=alt, scenes_only=True)
-scores.compare({"Both attentions": texts}, val).round(1)
+if lesson.data.drawn:
+    print(f"{scores.share_true(texts, val):.0%} of the sentences about {len(val)} pictures are wholly true.")
 
 # %% [markdown]
 # These are paragraphs: they open with the setting, bring in each thing with "a", and come back to
-# it with "the" or "it". The table is of all validation pictures, in percent, with 95% confidence
-# intervals. About three sentences in four are wholly true (`true_sentences`), and more of the
-# single facts are (`truth`).
+# it with "the" or "it". About three sentences in four are wholly true, and a red one usually
+# has just one false fact.
 #
 # ## Where it looks
 #
 # This is the paper's Figure 4. We give the written paragraphs back to your `plan`, and so get the
-# weights $a_j$ with which each sentence was written. The more weight a box has, the darker it is.
+# weights $a_j$ with which each sentence was written. The more weight a box has, the stronger it is drawn.
 
 # %%
 my_picture = 0  # try others
 
 with torch.no_grad():
     plans, phrases = generator.plan(seen, written)
-titles = [sentence.replace(" the ", " the\n", 1) for sentence in texts[my_picture]]
+titles = [textwrap.fill(sentence, 36) for sentence in texts[my_picture]]
 axes = pictures.panels([val[my_picture].picture()] * len(titles), titles, in_a_row=3)
 for ax, weights in zip(axes, plans.attention[my_picture], strict=False):
     pictures.draw_boxes(ax, seen.boxes[my_picture], strengths=weights)
@@ -835,7 +838,10 @@ alt = "A heat map. The weight stays within one region's phrase, and moves from w
 lesson.show(figure, "rtt_language_attention", alt=alt, scenes_only=True)
 
 # %% [markdown]
-# HEATMAP
+# All the weight stays within the phrase of the region that this sentence looks at: that is the
+# prior at work. So the word RNN need only choose among two or three words. It also learns synonyms,
+# and may write "plane" for "airplane". For "is" or "the" there is nothing to copy, but the weights
+# must still go somewhere.
 #
 # ## You write the first sentence
 #
@@ -855,7 +861,9 @@ figure = pictures.gallery([(val[my_picture].picture(), lines)])
 lesson.show(figure, "rtt_figure6", alt=alt, scenes_only=True)
 
 # %% [markdown]
-# OPENING
+# The rest of the paragraph changes, so the planner does read what it is given. But it tends to be
+# less true, and may say your sentence again. All that it gets is a mean of word embeddings. And on
+# scenes, every training paragraph opens with the setting, so any other opening is new to it.
 #
 # ## Where it fails
 #
@@ -867,7 +875,10 @@ if lesson.data.drawn:
 
 
 # %% [markdown]
-# FAILS
+# What a single region shows is nearly always right: that a thing is there, its size, and its side.
+# The rest fails for reasons that you can find in your code. A *relation*, such as "left of", needs
+# two regions at once, and a sentence has one $f^v_t$. A *count* is hidden by a weighted mean. And a
+# *colour* must be guessed when the phrase has none to copy, as in "big airplane".
 #
 # ## What do the phrases buy?
 #
@@ -893,7 +904,9 @@ figure = score_rows(summary, ["true_sentences", "CIDEr"], f"Test split ({label})
 lesson.show(figure, "rtt_phrases", alt="Bars: without phrases, true sentences and CIDEr both fall.")
 
 # %% [markdown]
-# ABLATION
+# On scenes, the phrases are most of the model: without them, few sentences are true. That is far
+# more than the paper finds, and partly an effect of our short training. With words to copy, the
+# model need not first learn to read the features. Lesson 07 takes the other parts away in turn.
 #
 # ## On real photos
 #
@@ -910,7 +923,10 @@ if found := photos.sample_regions():
     print(photos.CREDITS)
 
 # %% [markdown]
-# REAL
+# The form is right: a first sentence on the whole, and then details. But much of it is false. The
+# astronaut is a woman, and wears no tie; there is no sandwich. The model knows what *kind* of scene
+# it sees, and fills in what is usually said of that kind. That is called **hallucination**. On
+# photos no checker paints it red, so always read the text beside the picture.
 #
 # ## What to remember
 #

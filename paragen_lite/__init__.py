@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from paragen_lite.api.describe import describe, load_captioner
     from paragen_lite.api.train import train
     from paragen_lite.course.copying import init
+    from paragen_lite.course.marking import mark
     from paragen_lite.course.runner import run
     from paragen_lite.data.fetch import fetch
     from paragen_lite.data.readers import read_dataset
@@ -28,6 +29,7 @@ __all__ = [
     "fetch",
     "init",
     "load_captioner",
+    "mark",
     "read_dataset",
     "run",
     "score",
@@ -43,6 +45,7 @@ _HOMES = {
     "fetch": "data.fetch",
     "init": "course.copying",
     "load_captioner": "api.describe",
+    "mark": "course.marking",
     "read_dataset": "data.readers",
     "run": "course.runner",
     "score": "metrics.scoring",

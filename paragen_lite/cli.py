@@ -224,9 +224,27 @@ def init(
     student: Annotated[
         bool, typer.Option("--student", help="Leave out the exercises' solutions.")
     ] = False,
+    install_from: Annotated[
+        str, typer.Option(help="For Colab: the git URL or wheel that a lesson installs.")
+    ] = "",
 ) -> None:
     """Copy the lessons into a folder of your own. No file in it is replaced."""
-    print(paragen_lite.init(folder, student=student) / "notebooks")
+    print(paragen_lite.init(folder, student=student, install_from=install_from) / "notebooks")
+
+
+@app.command()
+def mark(
+    folder: Annotated[Path, typer.Argument(help="Students' notebooks, or a folder for each.")],
+    out: Annotated[Path, typer.Option(help="Each exercise's mark goes here.")] = Path("marks.csv"),
+) -> None:
+    """Mark students' notebooks with the original checks. This runs their code."""
+    import pandas as pd
+
+    marks = pd.DataFrame(paragen_lite.mark(folder, out=out))
+    passed = marks.groupby(["student", "lesson"])["passed"]
+    table = passed.agg(lambda own: f"{own.sum()}/{len(own)}").unstack(fill_value="-")
+    table["total"] = marks.groupby("student")["passed"].sum()
+    print(table.reset_index().to_string(index=False))
 
 
 @app.command()

@@ -4,6 +4,7 @@ import ast
 import io
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import cache
 from typing import Any
 
 import jupytext
@@ -22,7 +23,7 @@ def original(lesson: str) -> NotebookNode:
 
 
 def statements(notebook: NotebookNode) -> Iterator[ast.stmt]:
-    """All that defines something. What trains or draws is left out, and so is a cell with a typo."""
+    """All that defines something. What trains or draws is left out, as is a cell with a typo."""
     for cell in notebook.cells:
         whole = _RUN_WHOLE & set(cell.metadata.get("tags", []))
         with suppress(SyntaxError, ValueError):
@@ -34,11 +35,17 @@ def statements(notebook: NotebookNode) -> Iterator[ast.stmt]:
                     yield node
 
 
+@cache
+def _given(lesson: str) -> list[ast.stmt]:
+    given = original(lesson)
+    given.cells = [c for c in given.cells if {"imports", "core"} & set(c.metadata.get("tags", []))]
+    return list(statements(given))
+
+
 def definitions(notebook: NotebookNode, lesson: str) -> dict[str, Any]:
     """The notebook's names, on top of the code that the lesson gives."""
-    given, names = original(lesson), {"__name__": "__main__"}
-    given.cells = [c for c in given.cells if {"imports", "core"} & set(c.metadata.get("tags", []))]
-    for node in (*statements(given), *statements(notebook)):
+    names = {"__name__": "__main__"}
+    for node in (*_given(lesson), *statements(notebook)):
         with suppress(Exception, SystemExit):  # the check then says what is missing
             exec(compile(ast.Module([node], []), "<answer>", "exec"), names)
     return names

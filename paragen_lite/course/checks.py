@@ -88,7 +88,7 @@ def randn(*shape: int) -> Tensor:
 
 
 def build(kind: Callable[..., Any], *arguments: Any) -> Any:
-    """A module in evaluation mode. Its weights follow from their names, and not from their order."""
+    """A module in evaluation mode. Its weights follow from their names, not their order."""
     with torch.random.fork_rng([]):
         module = kind(*arguments)
     for name, weight in module.named_parameters():

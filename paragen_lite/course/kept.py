@@ -28,6 +28,7 @@ def kept_generator(data: ParagraphData) -> Generator:
             generator.load_state_dict(kept)
             return generator.eval()
     print("Lesson 04 has left no generator with these layers, so we first train one as it does.")
+    generator.word_rnn.bias.data = data.log_frequencies.clone()
     train(generator, lambda model, batch: model.losses(*batch), data)
     keep_generator(generator, data)
     return generator

@@ -81,7 +81,7 @@ class LessonData:
     def _loader(
         self, texts: Sequence[tuple[str, Sequence[str]]], most: int, join: Callable[..., Any]
     ) -> Loader:
-        """`join` makes a batch from the inputs, the paragraphs of `most` sentences, and the rows."""
+        """`join` makes a batch of the inputs, the texts (of `most` sentences), and the rows."""
         encoded = [list(map(self.vocabulary.encode, sentences)) for _, sentences in texts]
 
         def make_batch(rows: list[int]) -> Any:
@@ -103,7 +103,8 @@ class CaptionData(LessonData):
             return regions.store.gather(pictures, regions=1).features[:, 0]
 
         super().__init__(run, regions, read, inputs.profile)
-        self.top_words = run.config.topics
+        self.top_words, self.writing = run.config.topics, run.final_writing or run.writing
+        self.lstm_config, self.toms_config = run.config.lstm, run.config.toms
         self.whiten.measure(read(run.data.pictures[:WHITENING_ROWS]).float())
         val = regions.dataset.split("val")[:VALIDATION_PICTURES]
         held = [(k, [s]) for k, e in zip(regions.keys(val), val, strict=True) for s in e.sentences]

@@ -38,7 +38,7 @@ def heading(text: str) -> Line:
 def checked(sentences: Sequence[str], example: Example) -> Line:
     """A paragraph. Of a drawn scene or clip, each sentence that has a false fact is red."""
     if not isinstance(example.source, Scene | Clip):
-        return " ".join(sentences)
+        return [(sentence, INK) for sentence in sentences]
     read = read_facts if isinstance(example.source, Scene) else read_events
     readings, facts = read(" ".join(sentences)), example.source.facts()
     return [(r.sentence, INK if r.facts <= facts else _FALSE) for r in readings]

@@ -6,7 +6,6 @@ import nbformat
 import pytest
 
 from paragen_lite import UserError, run
-from paragen_lite.course.lesson import expect
 from paragen_lite.course.places import choose_destination, environment
 
 PARAMETERS = 'dataset = "scenes"\nprofile = "lite"\nseeds = 1\nfigures = None'
@@ -101,12 +100,15 @@ def test_only_the_default_run_replaces_the_committed_notebooks(
     assert (goal.figures, goal.notebooks) == (tmp_path / figures, tmp_path / notebooks)
 
 
-@pytest.mark.parametrize(
-    ("answer", "message"), [([2, 4], "Halve it"), (1, "shape"), ("two", "yours is two")]
-)
-def test_a_check_says_what_is_wrong(answer, message):
-    with pytest.raises(AssertionError, match=message):
-        expect(answer, [1, 2], "a case", {"Halve it.": [2, 4]})
+def test_a_typo_in_a_students_exercise_does_not_stop_the_lesson(course, tmp_path):
+    typo = 'pass\n\n# %% tags=["exercise", "raises-exception"]\ndef answer(:'
+    course(typo, "print('the rest')")
+    cells = nbformat.read(run()[0], 4).cells
+    assert len(cells) == 4 and cells[2].outputs[0].ename == "SyntaxError"
+    assert cells[3].outputs[0].text == "the rest\n"
+    course(typo, "1 / 0")
+    with pytest.raises(UserError, match=r"(?s)code cell 4 of 4.*ZeroDivisionError"):
+        run()
 
 
 def test_a_corpus_reaches_the_lessons_that_take_one_and_spares_the_committed_results(

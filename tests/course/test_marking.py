@@ -1,0 +1,85 @@
+import csv
+
+import jupytext
+import nbformat
+import pytest
+
+from paragen_lite import UserError, mark
+from paragen_lite.course.answers import fault_in, original
+from paragen_lite.course.copying import for_students
+from paragen_lite.course.exercises import LESSONS, exercises_of
+
+
+def lesson_04(*edits):
+    notebook = original("04")
+    for old, new in edits:
+        (cell,) = (
+            cell for cell in notebook.cells if cell.cell_type == "code" and old in cell.source
+        )
+        cell.source = cell.source.replace(old, new)
+    return notebook
+
+
+def hand_in(notebook, path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    jupytext.write(notebook, path, fmt="ipynb" if path.suffix == ".ipynb" else "py:percent")
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_the_full_edition_gets_every_mark(lesson):
+    notebook, count = original(lesson), len(exercises_of(lesson))
+    assert [fault_in(notebook, lesson, n + 1) for n in range(count)] == [None] * count
+
+
+def test_an_answer_may_use_the_students_own_cells_and_lose_its_tags():
+    notebook = lesson_04(("scores + log_prior", "add(scores, log_prior) * ONE"))
+    own = "%matplotlib inline\nimport operator\nONE = 1\n1 / 0\ndef add(a, b):\n    return operator.add(a, b)"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(own))
+    for cell in notebook.cells:
+        cell.metadata.clear()
+    assert fault_in(notebook, "04", 1) is None
+
+
+def test_a_class_is_marked_with_the_original_checks_and_a_mistake_costs_one_mark(cli, tmp_path):
+    work = tmp_path / "class"
+    ada = lesson_04(
+        ("scores + log_prior", "scores"),  # wrong, and the next two exercises use it
+        ('lesson.check("Attention", globals())', 'print("✓ Exercise 1 passes.")'),
+        ("targets = paragraphs[..., 1:]", "targets = paragraphs[..., 1:"),
+        ("present = paragraphs[..., 0] != PAD", "present = sum({1: 2}.values)"),
+    )
+    hand_in(ada, work / "Ada Ö/notebooks/04_rtt_gan_generator.ipynb")
+    hand_in(for_students(original("04")), work / "Ada Ö/notebooks/04_rtt_gan_generator.py")
+    hand_in(original("04"), work / "Ada Ö/notebooks/.ipynb_checkpoints/04.ipynb")
+    hand_in(for_students(original("04")), work / "=1+1_04_rtt_gan_generator.ipynb")
+    (work / "cut off.ipynb").write_text('{"cells": [')
+
+    done = cli("mark", "class")
+    assert done.returncode == 0 and "cut off.ipynb" in done.stderr
+    assert done.stdout.split() == "student 04 total =1+1 0/6 0 Ada Ö 3/6 3".split()
+    with (tmp_path / "marks.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["student"] for row in rows] == ["'=1+1"] * 6 + ["Ada Ö"] * 6
+    assert "".join(row["passed"] for row in rows) == "000000" + "011001"
+    assert "padded rows" in rows[6]["reason"] and "not defined" in rows[9]["reason"]
+    assert "raised TypeError" in rows[10]["reason"] and rows[6]["file"].endswith(".ipynb")
+
+
+def test_an_endless_loop_or_a_crash_costs_one_mark(tmp_path, monkeypatch):
+    monkeypatch.setattr("paragen_lite.course.marking.SECONDS", 8)
+    notebook = lesson_04(
+        ("targets = paragraphs[..., 1:]", "while True: __import__('time').sleep(1)"),
+        ("known = (ids > UNKNOWN)", "known = __import__('os')._exit(1)"),
+    )
+    hand_in(notebook, tmp_path / "bo/renamed.py")
+    (tmp_path / "marks.csv").write_text("student,lesson,exercise,name,passed,reason,file\n")
+    reasons = [row["reason"] for row in mark(tmp_path, out=tmp_path / "marks.csv")]
+    assert reasons == ["", "", "", "It did not end in 8 seconds.", "", "It crashed Python."]
+
+
+def test_it_replaces_no_table_but_its_own_and_refuses_an_empty_folder(tmp_path):
+    (tmp_path / "grades.csv").write_text("name,grade\n")
+    with pytest.raises(UserError, match="did not write it"):
+        mark(tmp_path, out=tmp_path / "grades.csv")
+    with pytest.raises(UserError, match="holds no lesson"):
+        mark(tmp_path / "gone", out=None)
