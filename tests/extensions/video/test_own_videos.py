@@ -1,12 +1,15 @@
 import json
 from pathlib import Path
 
+import matplotlib.pyplot as plt
+import pandas as pd
 import pytest
 from PIL import Image
 
 import paragen_lite
 from paragen_lite import UserError
 from paragen_lite.api.describe import across_frames
+from paragen_lite.course.answers import original
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.videos import Video
 from paragen_lite.experiments import rtt_tables, tables
@@ -99,6 +102,30 @@ def test_without_weights_it_says_so_and_leaves_out_the_rows_with_motion(
     models = tables.train_rows(inputs, rtt_tables.table4(inputs, "test"), [0])
     assert [variant.name for variant, _ in models] == ["Middle frame", "All frames, no motion"]
     assert "no motion" in caplog.text
+
+
+@pytest.mark.parametrize("weights", ["mine", None], ids=["motion", "no weights"])
+def test_lesson_08_trains_its_own_models_on_them(kitchen, tmp_path, monkeypatch, capsys, weights):
+    def offline(folder):
+        raise NoMotionWeights("No download.")
+
+    if not weights:
+        monkeypatch.setattr("paragen_lite.experiments.extractors.PretrainedMotion", offline)
+    monkeypatch.setattr("paragen_lite.course.photos.sample_regions", lambda: None)
+    given = {"dataset": str(kitchen), "profile": "smoke", "motion_weights": weights}
+    names = {}
+    with plt.rc_context():
+        for cell in original("08").cells:
+            exec(cell.source * (cell.cell_type == "code"), names)
+            if "parameters" in cell.metadata.get("tags", []):
+                names |= given | {"figures": str(tmp_path)}
+    scored = pd.read_csv(tmp_path / "video_motion_intervals.csv")["model"]
+    assert ("Pooled motion" in set(scored)) == bool(weights)
+    assert ("are left out" in capsys.readouterr().out) == (not weights)
+    assert list(names["tables"][0].columns) == [0, 1]
+    assert not (tmp_path / "video_examples.png").exists()
+    if weights:
+        assert names["data"].regions.motion_settings["network"] == "change mine"
 
 
 def test_motion_weights_are_refused_where_nothing_would_use_them(kitchen, tmp_path):
