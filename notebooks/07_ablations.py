@@ -311,10 +311,10 @@ report(
 )
 
 # %% [markdown]
-# Language attention is the large step, and our additions a smaller one. (We have read this table
-# with one seed only.) The two simplest models lose even to the look-up of the nearest picture.
-# Regions-Hierarchical plans each sentence without reading what it wrote, so it fills up with "It is
-# large", short and with nothing for "it" to mean.
+# Language attention is the large step, and our additions a smaller one. Without it, every model
+# loses even to a look-up of the nearest picture. (That is with one seed.) Regions-Hierarchical
+# plans each sentence without reading what it wrote, so it fills up with "It is large", short and
+# with nothing for "it" to mean.
 #
 # A part can matter because the task needs it, or because it speeds up learning: with phrases to
 # copy, a model need not first learn to read the features. A short training cannot tell these two
@@ -339,9 +339,9 @@ report(
 # Fully is far ahead of every baseline, and the critics add nothing to it. Semi needs them, but
 # either critic alone ends most of its repeats. Where two parts can do one job, taking out one of
 # them hides how useful it is. Two things differ from the paper: Semi + Fully falls below Fully, and
-# over three seeds Semi has less CIDEr than Sentence-Concat, though it is much truer. Read the Semi
-# rows' CIDEr beside `words`. They must write six sentences, which is more than most references
-# have, so a variant can score higher just by keeping them short.
+# Semi does not beat Sentence-Concat in CIDEr, though it is much truer. (One seed can show a tie;
+# over three, it loses.) Read the Semi rows' CIDEr beside `words`. They must write six sentences,
+# which is more than most references have, so a variant can score higher just by keeping them short.
 #
 # The checker cannot read Template's frames, so that row has no truth. Second reference is the
 # paper's "Human", but on scenes a grammar wrote both. It has one reference where the models have
@@ -361,7 +361,7 @@ listed = ["METEOR", "CIDEr", "truth", "words"]
 report("rtt_table2", "Attention and regions", alt, ["CIDEr", "truth"], listed)
 
 # %% [markdown]
-# Both attentions help, and so do more regions, as in the paper but by far more. With no attention,
+# Each attention helps, and so do more regions, as in the paper but by far more. With no attention,
 # most of the stated facts are false. One of the three counts is Fully's own, so those two rows are
 # the same run.
 #
@@ -603,11 +603,11 @@ report(
 # ## Beyond the papers: a rule and a reward
 #
 # A year after RTT-GAN, Melas-Kyriazi, Rush and Han (2018) got far more CIDEr from two ideas that
-# are no part of a model. One is lesson 05's trigram **blocking**. The other is **self-critical**
-# training: a further stage, in which the model draws texts at random, and makes those likelier that
-# earn more CIDEr than its own greedy one. You will write both in lesson 09. Here we add them to two
-# models, alone and together. The rewarded rows take more steps than the plain ones, so they show
-# what the stage *adds*.
+# are no part of a model. One is trigram **blocking**, which you met in lesson 05. The other is
+# **self-critical** training: a further stage, in which the model draws texts at random, and makes
+# those likelier that earn more CIDEr than its own greedy one. You will write both in lesson 09.
+# Here we add them to two models, alone and together. The rewarded rows take more steps than the
+# plain ones, so they show what the stage *adds*.
 #
 # TOMS writes five sentences: we score its first, and what all five say. A data set without
 # paragraphs has no Fully, and Semi and ATT-FCN take its place, with the rule only.
@@ -624,7 +624,7 @@ report(
 )
 
 # %% [markdown]
-# The reward raises the CIDEr of both models. Fully is no truer for it, and TOMS is less true and
+# The reward raises the CIDEr of both models. Fully stays about as true, but TOMS is less true and
 # repeats about twice as much, since it is paid for each sentence alone. Blocking ends all
 # repetition, and costs both some truth: when two things are "on the left", it forbids saying so.
 # Fully hardly repeats on scenes, so it gains nothing in return.
@@ -676,14 +676,14 @@ if still:
     lesson.save(pd.concat([long_table(tables["beyond"]), long_table(results)]), "beyond")
     lesson.save(pd.concat([summaries["beyond"], compared]), "beyond_intervals")
     title = f"Paragraphs without pictures ({lesson.label})"
-    alt = "Bars: Text only has the highest CIDEr, and Semi the most truth."
+    alt = "Bars: Text only beats the look-up in CIDEr and in truth. Semi is the truest."
     figure = score_rows(compared, ["CIDEr", "CIDEr_pairs", "truth"], title)
     lesson.show(figure, "beyond_text_only", alt=alt)
 
 # %% [markdown]
-# With no picture to learn from, Text only beats the look-up on both counts, and Semi in CIDEr.
-# (This too we have read with one seed.) But it is much less true than Semi. A text has no boxes, so
-# "left of" can only be guessed, and a colour easily goes to the wrong thing.
+# With no picture to learn from, Text only beats the look-up on both counts, and is level with Semi
+# in CIDEr, or ahead. (That is with one seed.) But it is much less true than Semi. A text has no
+# boxes, so "left of" can only be guessed, and a colour easily goes to the wrong thing.
 #
 # ## On real photos
 #
