@@ -147,7 +147,11 @@ lesson.show(figure, "rtt_wasserstein", alt=alt, scenes_only=True)
 #
 # ### Exercise 1 · Who minimises what? (5 minutes)
 #
-# `real` and `generated` are one critic's scores for two batches of texts, which may differ in size. Return the two losses to *minimise*: the critic's, and then the generator's. Each is a tensor of one number, with no axes, that keeps its gradient for every score in it. `weight` is $\lambda$. Use it for the generator only, as the critic has no second loss to balance. Leave out of the generator's whatever it cannot change, and $\mathcal{L}^c$.
+# `real` and `generated` are one critic's scores for two batches of texts, which may differ in size.
+# Return the two losses to *minimise*: the critic's, and then the generator's. Each is a tensor of
+# one number, with no axes, that keeps its gradient for every score in it. `weight` is $\lambda$.
+# Use it for the generator only, as the critic has no second loss to balance. Leave out of the
+# generator's whatever it cannot change, and $\mathcal{L}^c$.
 #
 # *Hint: to maximise something is to minimise its negative.*
 
@@ -196,7 +200,10 @@ show_source(Critic, SentenceCritic, TopicCritic)
 #
 # ### Exercise 2 · Straight through (10 minutes)
 #
-# `logits` has one axis, with an entry for each word, and $p$ is its softmax. Return a float vector whose *value* is the one-hot of the likeliest word. With `every_word`, its gradient is that of all the probabilities, as is usual. Without, it is the paper's form: only the chosen word's entry has a gradient, that of its own probability.
+# `logits` has one axis, with an entry for each word, and $p$ is its softmax. Return a float vector
+# whose *value* is the one-hot of the likeliest word. With `every_word`, its gradient is that of all
+# the probabilities, as is usual. Without, it is the paper's form: only the chosen word's entry has
+# a gradient, that of its own probability.
 #
 # *Hint: add `p - p.detach()` to the one-hot. What can you multiply it by, to keep one entry?*
 
@@ -363,7 +370,9 @@ lesson.show(gallery(rows), "rtt_figure5", alt=alt, scenes_only=True)
 #
 # ### Exercise 3 · A fair win rate (5 minutes)
 #
-# `real[i]` and `spoiled[i]` are scores for the same paragraph. Return the share of paragraphs whose real form wins, as a Python float from 0 to 1. A critic that is blind to the change must get 0.5, so a tie counts as half.
+# `real[i]` and `spoiled[i]` are scores for the same paragraph. Return the share of paragraphs whose
+# real form wins, as a Python float from 0 to 1. A critic that is blind to the change must get 0.5,
+# so a tie counts as half.
 #
 # *Hint: `sign` turns a difference into 1, 0 or −1.*
 

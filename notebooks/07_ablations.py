@@ -240,7 +240,9 @@ if study["toms_table1"]:
 #
 # ### Exercise 1 · Topic groups (5 minutes)
 #
-# `labels` has, for each picture, the topic of each of its references. Return one flat list of how many references each group has: picture by picture, and within a picture in the order of the topics' numbers. A topic that a picture lacks is no group.
+# `labels` has, for each picture, the topic of each of its references. Return one flat list of how
+# many references each group has: picture by picture, and within a picture in the order of the
+# topics' numbers. A topic that a picture lacks is no group.
 #
 # *Hint: `sorted(set(...))` and `list.count`.*
 
@@ -424,7 +426,8 @@ print(f"On {(says.nunique() > 1).sum()}, the seeds disagree on whether the inter
 #
 # ### Exercise 2 · Two kinds of luck (5 minutes)
 #
-# `differences` holds the $d_i$. Return the interval's two ends, the lower first. `mean` and `stdev` are imported.
+# `differences` holds the $d_i$. Return the interval's two ends, the lower first. `mean` and `stdev`
+# are imported.
 #
 # *Hint: $s$ is `stdev(differences)`, and $n$ their number.*
 
