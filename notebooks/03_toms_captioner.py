@@ -20,11 +20,11 @@
 #
 # You will write and train two captioners. The first is the classic one, NIC, whose runners-up all
 # sound alike. The second is TOMS, *Topic-Oriented Multi-Sentence* captioning
-# ([Mao et al., 2018](https://www.ijcai.org/proceedings/2018/592)), which picks a topic for each
+# ([Mao et al., 2018](https://www.ijcai.org/proceedings/2018/0592.pdf)), which picks a topic for each
 # sentence. Then we test the paper's claim that it covers more of a picture.
 #
 # This builds on the metrics of lesson 00, the whole-picture feature of lesson 01, and the topics of
-# lesson 02. Allow two hours with the exercises; running takes two minutes. New terms are in the
+# lesson 02. Allow 2½ hours with the exercises; running takes two minutes. New terms are in the
 # [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
@@ -79,8 +79,9 @@ alt = "A picture with several captions, each of which tells another part of it."
 lesson.show(pictures.gallery([(val[0].picture(), lines)]), alt=alt)
 
 # %% [markdown]
-# No one caption tells the whole picture. A model learns from them one at a time, and we want it to
-# write several that differ as these do. Here is the map for the lesson:
+# Unless you named a data set, this is one of the drawn *scenes*, for which a checker knows what is
+# true. No one caption tells the whole picture. A model learns from them one at a time, and we want
+# it to write several that differ as these do. Here is the map for the lesson:
 
 # %%
 alt = "An LSTM reads the picture and the words. Three gates fuse it with a topic, for the next word."
@@ -109,7 +110,8 @@ lesson.show(diagrams.toms_diagram(), "toms_diagram", alt=alt, scenes_only=True)
 # So $h_0$ knows only the picture, and each later $h_t$, the *context*, knows the sentence so far as
 # well. The next cell is given. `Float[Tensor, "batch features"]` is a tensor whose two axes have
 # those names; it is only a note. A `State` is a flat tuple of tensors, each with one row for each
-# sentence. An LSTM's has two for each layer: its output $h$, and its memory cell $c$.
+# sentence. An LSTM's has two for each layer: its output $h$, and a memory cell $c$, which Eq. 2
+# leaves unsaid. Sigmoid *gates* decide at each step what that cell forgets, takes in and shows.
 
 # %% tags=["core"]
 PAD, START, END, UNKNOWN = range(4)
@@ -273,8 +275,11 @@ lesson.check("sentence_loss", globals())
 # two ways. To *learn*, it reads whole sentences. To *write*, it must be asked for one token at a
 # time, so every model of this course has the two methods `start` and `step`.
 #
-# ### Exercise 3 · NIC (15 minutes)
+# ### Exercise 3 · NIC (20 minutes)
 #
+# - `__init__` keeps the LSTM as `self.lstm`, and makes the layers `self.dropout` and `self.output`.
+#   The rate is `lstm.config.output_dropout`, and the vocabulary has `lstm.embed.num_embeddings`
+#   tokens.
 # - `losses` reads the picture, then the inputs, and scores the targets. Return
 #   `{"sentence": the loss}`.
 # - `start` returns the LSTM's state after the picture.
@@ -289,9 +294,11 @@ class Nic(nn.Module):
 
     def __init__(self, lstm: PictureLstm) -> None:
         super().__init__()
+        ### BEGIN SOLUTION
         self.lstm = lstm
         self.dropout = nn.Dropout(lstm.config.output_dropout)
         self.output = nn.Linear(lstm.config.hidden, lstm.embed.num_embeddings)
+        ### END SOLUTION
 
     def losses(self, features: Features, sentences: Sentences) -> dict[str, Tensor]:
         """Teacher forcing: each word is predicted from the true words before it."""
@@ -333,18 +340,28 @@ print(f"blind guessing {4 * math.log(len(tiny_words)):.1f}")
 # %%
 batch = next(iter(data.train))
 print({name: tuple(tensor.shape) for name, tensor in batch._asdict().items()})
-print(data.lstm_config, f"{data.training.epochs} epochs of {len(data.train)} batches", sep="\n")
+print(data.lstm_config)
+print(f"{data.training.epochs} epochs of {len(data.train)} batches,", end=" ")
+print(f"learning rate {data.training.learning_rate}, weight decay {data.training.weight_decay}")
 
 
 # %% [markdown]
-# And this is the whole loop: batch, loss, backward, step. After each epoch, it also measures the
-# loss on validation pictures, from which it does not learn.
+# One loop will train every model that you build. After each epoch, it also measures the loss on
+# validation pictures, from which it does not learn.
 #
 # > **We depart from the paper,** so that this takes half a minute. It has two LSTM layers of 512
 # > units, and names no optimiser. And we *whiten* the features: a fixed linear map centres them,
 # > and turns down the few directions that would drown the rest.
+#
+# ### Exercise 4 · The training step (5 minutes)
+#
+# `parts` is a dict of losses, such as NIC's `losses` returns. Take one step of the optimiser on
+# their sum, and then one of the schedule. An LSTM's gradient can explode, so before the step, clip
+# the norm of the model's gradients at 10.
+#
+# *Hint: `nn.utils.clip_grad_norm_`. And gradients add up until you clear them.*
 
-# %% tags=["core"]
+# %% tags=["exercise"]
 def train(model: nn.Module, losses: Callable, data: Any) -> pd.DataFrame:
     """Minimises the sum of `losses(model, batch)`. Returns their means, epoch by epoch."""
     config, history = data.training, []
@@ -363,15 +380,21 @@ def train(model: nn.Module, losses: Callable, data: Any) -> pd.DataFrame:
                 with torch.set_grad_enabled(model.training):
                     parts = losses(model, batch)
                 if model.training:
+                    ### BEGIN SOLUTION
                     optimizer.zero_grad()
-                    sum(parts.values()).backward()
+                    torch.stack([*parts.values()]).sum().backward()
                     nn.utils.clip_grad_norm_(model.parameters(), 10)
                     optimizer.step()
                     schedule.step()
+                    ### END SOLUTION
                 values = {name: loss.item() for name, loss in parts.items()}
                 history.append({"epoch": epoch, "split": split, **values})
     model.cpu()
     return pd.DataFrame(history).groupby(["epoch", "split"], as_index=False).mean()
+
+
+# %% tags=["check"]
+lesson.check("train", globals())
 
 
 # %%
@@ -388,10 +411,10 @@ nic_history.pivot(index="split", columns="epoch", values="sentence").round(1)
 
 
 # %% [markdown]
-# The loss falls, on the validation pictures too. But it measures teacher forcing, and in use there
-# is no teacher: the model must build on its own words, mistakes and all. That gap is called
-# **exposure bias**, and lesson 09 returns to it. It means that we must let the model write, and
-# read the result.
+# The loss, in *nats* (natural logarithms), falls on the validation pictures too. But it measures
+# teacher forcing, and in use there is no teacher: the model must build on its own words, mistakes
+# and all. That gap is called **exposure bias**, and lesson 09 returns to it. It means that we must
+# let the model write, and read the result.
 #
 # ## Beam search
 #
@@ -399,7 +422,7 @@ nic_history.pivot(index="split", columns="epoch", values="sentence").round(1)
 # end. **Beam search** keeps several beginnings, the *beam*. In each round it extends every one of
 # them by a token, in all promising ways, and keeps the `width` likeliest of these candidates.
 #
-# ### Exercise 4 · Beam search (20 minutes)
+# ### Exercise 5 · Beam search (20 minutes)
 #
 # Write one round. An entry is `(tokens, score, state)`: a list of ints, the sum of their
 # log-probabilities as a float, and the state in which the model has yet to read the last of them.
@@ -488,9 +511,9 @@ lesson.show(pictures.gallery(rows), alt=alt)
 # ### The Fusion Gate Unit
 #
 # Three things should shape the next word: the context $h_t$, the picture $h_0$, and the topic's
-# embedding $\hat z$, which is a weighted sum of its top words' embeddings (lesson 02's
-# `TopicEmbedding`). The **Fusion Gate Unit** (FGU) puts each through a linear layer and a sigmoid
-# $\sigma$, so that every number lies between 0 and 1:
+# embedding $\hat z$, which is a weighted sum of its top words' embeddings (Eq. 4, your
+# `TopicEmbedding` of lesson 02). The **Fusion Gate Unit** (FGU) puts each through a linear layer
+# and a sigmoid $\sigma$, so that every number lies between 0 and 1:
 #
 # $$\tilde c_t = \sigma(W_c h_t + b_c) \qquad \tilde v = \sigma(W_v h_0 + b_v) \qquad \tilde z = \sigma(W_z \hat z + b_z) \tag{5, 6, 7}$$
 #
@@ -530,12 +553,12 @@ class ScaledLinear(nn.Linear):
 
 
 # %% [markdown]
-# ### Exercise 5 · The FGU (5 minutes)
+# ### Exercise 6 · The FGU (5 minutes)
 #
 # `context` returns $\tilde c_t$, and `image` returns $\tilde v$. `common` gets $\tilde v$, which
 # has been through its gate, and $\hat z$, which has not. It returns $\tilde z \odot \tilde v$.
 #
-# *Hint: $W_c$, $W_v$ and $W_z$ are the three layers of `__init__`, in that order.*
+# *Hint: each method uses one of the three layers.*
 
 # %% tags=["exercise"]
 class FusionGate(nn.Module):
@@ -610,7 +633,7 @@ with torch.no_grad():
 # The two given methods also subtract what a gate gives at rest, $\sigma(0) = 1/2$, or 1/4 for a
 # product of two. $b_f$ could absorb that; like the gains, it only speeds up learning.
 #
-# ### Exercise 6 · TOMS (20 minutes)
+# ### Exercise 7 · TOMS (20 minutes)
 #
 # `topics` has a topic's number for each row.
 #
@@ -747,7 +770,7 @@ sample_topics(eta.expand(1000, 4), top=2).bincount(minlength=4) / 1000
 # %% [markdown]
 # The last two topics never come up, and the shares 0.6 and 0.2 have become about 0.75 and 0.25.
 #
-# ### Exercise 7 · The classifier's loss (5 minutes)
+# ### Exercise 8 · The classifier's loss (5 minutes)
 #
 # For each sentence, the answer to Eq. 9 is "yes" for the drawn topic and "no" for every other.
 # Return all these binary cross-entropies, summed, and divided by the number of sentences.
@@ -771,7 +794,7 @@ lesson.check("topic_loss", globals())
 
 
 # %% [markdown]
-# ### Exercise 8 · TOMS's loss (5 minutes)
+# ### Exercise 9 · TOMS's loss (5 minutes)
 #
 # Put Eq. 1 together. Draw the topics with `sample_topics`, run the model by teacher forcing, and
 # return its two losses under the keys `"sentence"` and `"topic"`. The loop adds them up.
@@ -853,10 +876,10 @@ lesson.show(pictures.gallery(rows), "toms_figure3", alt=alt, scenes_only=True)
 scores.truth_and_coverage({"NIC": by_nic, "TOMS": by_toms}, val)
 
 # %% [markdown]
-# NIC stays with one subject, mostly the setting. TOMS turns to other things, and so covers far more
-# of what the references tell. But on scenes, about half of the sentences are red, for both. NIC's
-# runners-up contradict its winner, so they cannot all be true. TOMS's trouble is another, and we
-# will track it down.
+# The table is of 100 validation pictures, in percent. NIC mostly tells the setting, in three ways.
+# TOMS talks of the things, and so covers more of what the references tell. But on scenes, only
+# about half of either model's sentences are wholly true. NIC's near copies often contradict each
+# other: it cannot be both sunny and rainy. TOMS's trouble is another, and we will track it down.
 #
 # ### One topic, several pictures
 #
@@ -879,8 +902,8 @@ lesson.show(pictures.gallery(rows), "toms_figure4", alt=alt, scenes_only=True)
 # this topic suits least, and the model writes on it just as fluently. It has no way to decline, so
 # it is the classifier that keeps TOMS honest.
 #
-# And here is that topic's bias for the first picture, less the mean of all topics' biases. We look
-# at the common words only: a rare one is too unlikely for its bias to matter.
+# And here is that topic's bias for the first picture, less the mean of all topics' biases. We skip
+# the four markers, and stop at word 200, for the vocabulary has the commonest words first.
 
 # %%
 every_topic = torch.arange(len(data.top_words))
@@ -894,9 +917,9 @@ lesson.show(figure, "toms_topic_bias", alt="Bars for the ten words that the topi
 print("LDA's top words:", *list(data.top_words[my_topic])[:10])
 
 # %% [markdown]
-# The bias has learned to push several of the topic's own words, and some that go with them. A bar of 2 multiplies its word's odds by
-# $e^2 \approx 7$, at *every* step. It is up to the LSTM's sense of grammar to put that word in a
-# sensible place.
+# The bias has learned to push several of the topic's own words, among others. A bar of 2 multiplies
+# its word's odds by $e^2 \approx 7$, at *every* step. It is up to the LSTM's sense of grammar to put
+# that word in a sensible place.
 #
 # ## Where it fails, and a way round
 #
@@ -930,13 +953,17 @@ scores.truth_and_coverage({"NIC": by_nic, "TOMS": by_toms, "TOMS, its surest": s
 
 # %% [markdown]
 # On scenes, most sentences are now true, so the model did know when it was guessing. The price is
-# in the other column: a safe sentence says less. You will meet this trade in every captioner.
+# in the other column: a safe sentence says less, and most of the lead over NIC's coverage is gone.
+# TOMS can say more than NIC, or say about as much more truly. You will meet this trade in every
+# captioner.
 #
 # ## Does it cover more? The paper's Table 1
 #
 # Last of all, the test split. We hand your two models to the package, which searches a whole batch
-# at once. Its beam is wider, does not favour short sentences so much, and lets only words such as
-# "the" come twice in a sentence. Both models get the same search, and write three sentences.
+# at once. Its beam is wider, ranks by log-probability for a sentence's length, and lets only words
+# such as "the" come twice in a sentence. So its numbers differ from those above: NIC's three best,
+# above all, are even more alike. Both models get the same search, and write three sentences. "Beam
+# order" means that the likeliest are taken, as in yours.
 
 # %%
 networks = {("NIC", 0): nic, ("TOMS", 0): toms}
@@ -954,7 +981,8 @@ lesson.show(figure, "toms_coverage_gain", alt="Bars: TOMS covers more than NIC, 
 # %% [markdown]
 # The paper's claim holds. TOMS has far more Instance Coverage (IC), and repeats far fewer of its
 # own three-word runs; the 95% confidence intervals are nowhere near each other. On scenes it pays
-# in `truth`, the share of its single facts that are true, for every new detail is a risk.
+# a little in `truth`, the share of its single facts that are true: to say one safe thing three
+# times is rarely wrong. That lead of NIC's depends on the search, and lesson 07's takes it away.
 #
 # ## On real photos
 #
@@ -982,8 +1010,8 @@ if found := photos.sample_regions():
 # %% [markdown]
 # The sentences are fluent, and mostly false. Flickr8k is nearly all people and dogs, so the cat
 # becomes a dog, and the coffee a man in a red shirt. A model can say only what its training
-# captions say. (`<unknown>` stands for a word that was too rare to keep. The package's search
-# forbids it, and yours does not.)
+# captions say, and where no topic fits, the topics bring little variety either. (`<unknown>` is a
+# word that was too rare to keep. The package's search forbids it, and yours does not.)
 #
 # On Flickr8k's own 1,000 test photos, the paper's claim holds too, though by less than on scenes.
 # These are the means of three seeds:
@@ -1039,7 +1067,7 @@ lesson.show(figure, alt="Bars: on Flickr8k, TOMS covers more and repeats less, a
 #
 # ## Further reading
 #
-# - [Mao et al. (2018)](https://www.ijcai.org/proceedings/2018/592), section 3: TOMS.
+# - [Mao et al. (2018)](https://www.ijcai.org/proceedings/2018/0592.pdf), section 3: TOMS.
 # - [Vinyals et al. (2015)](https://arxiv.org/abs/1411.4555): NIC.
 # - [Ranzato et al. (2016)](https://arxiv.org/abs/1511.06732): exposure bias.
 # - [Vijayakumar et al. (2016)](https://arxiv.org/abs/1610.02424): diverse beam search, another cure

@@ -25,7 +25,7 @@
 # text, is lesson 05.
 #
 # This builds on the regions of lesson 01, and on teacher forcing and beam search from lesson 03.
-# Allow two hours with the exercises; running takes two minutes. New terms are in the
+# Allow 2½ hours with the exercises; running takes two minutes. New terms are in the
 # [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
@@ -90,7 +90,11 @@ lesson.show(pictures.gallery([(val[0].picture(), lines)]), alt=alt)
 # [Krause et al. (2017)](https://arxiv.org/abs/1611.06607) split the job in two. A **sentence RNN**
 # takes one step for each sentence, and decides *what to say*. A **word RNN** takes one step for
 # each word, and decides *how to say it*. RTT-GAN adds a third, the **paragraph RNN**, which
-# remembers *what was said*, and two attentions. Each of these RNNs is an LSTM.
+# remembers *what was said*, and two attentions. Each of these RNNs is an LSTM. Together they give
+# the probability of word $i$ of sentence $t$, from the words before it, the earlier sentences
+# $s_{1:t-1}$, and the regions $V$. A sentence's probability is the product of its words':
+#
+# $$P(s_t \mid s_{1:t-1}, V) = \prod_i P(w_{t,i} \mid w_{t,1:i-1},\, s_{1:t-1},\, V) \tag{1}$$
 
 # %%
 alt = "A loop: paragraph RNN, visual attention, sentence RNN, language attention, word RNN, and back."
@@ -307,7 +311,7 @@ weights.detach()
 # | step | equation | layers |
 # |---|---|---|
 # | remember what was said | $h^P_t = \text{LSTM}(\text{norm}(e_{t-1}),\ h^P_{t-1})$ | `norm`, `paragraph_rnn` |
-# | look, by Eq. 5 | $f^v_t,\ a_t = \text{attention}(v,\ q = [h^P_t,\ h^S_{t-1}],\ \pi = \text{mask})$ | `attention` |
+# | look, by Eq. 5 | $f^v_t,\ a_t = \text{attention}(v,\ q = [h^P_t,\ h^S_{t-1}],\ \log \pi = \log \text{mask})$ | `attention` |
 # | choose a topic | $h^S_t = \text{LSTM}(f^v_t,\ h^S_{t-1})$ | `sentence_rnn` |
 # | decide whether to stop | $\text{stop}_t = w^\top h^S_t + b$ | `stop` |
 #
@@ -382,7 +386,7 @@ for number in (1, 2):
 # Each region comes with a phrase, such as "small red kite", and those are often just the words that
 # a sentence needs. So before *every word*, the word RNN attends over the words of all the phrases.
 # This is **language attention**. It is your `Attention` again, with weights of its own. Its values
-# are the embeddings $e_k$ of the phrases' words, laid out in one row:
+# are the embeddings $u_k$ of the phrases' words, laid out in one row:
 
 # %% tags=["core"]
 class PhraseWords(NamedTuple):
@@ -396,11 +400,12 @@ class PhraseWords(NamedTuple):
 # %% [markdown]
 # Its prior ties the two attentions together. A word of region $j$'s phrase gets $\pi_k = a_j$, so
 # the words of the region that this sentence looks at start ahead. Let $\text{topic}$ be $h^S_t$,
-# brought to an embedding's width, and $E$ the table of word embeddings. To choose word $i$:
+# after the layer `self.topic`, which brings it to an embedding's width. Let $E$ be the table of
+# word embeddings. To choose word $i$:
 #
 # | step | equation | layers |
 # |---|---|---|
-# | look at the phrases (Eq. 6) | $f^l_i = \text{attention}(e,\ q = [\text{topic},\ h^w_{i-1}],\ \pi_k = a_j)$ | `attention` |
+# | look at the phrases (Eq. 6) | $f^l_i = \text{attention}(u,\ q = [\text{topic},\ h^w_{i-1}],\ \log \pi_k = \log a_j)$ | `attention` |
 # | read | $h^w_i = \text{LSTM}([\text{dropout}(E_{w_{i-1}}),\ \text{topic},\ f^l_i],\ h^w_{i-1})$ | `embed`, `dropout`, `lstm` |
 # | guess the next word's embedding | $g_i = W\, \text{dropout}(h^w_i) + c$ | `dropout`, `output` |
 # | score every word against the guess | $\text{logits}_i = E\, g_i + b$ | `embed.weight`, `bias` |
@@ -412,14 +417,22 @@ class PhraseWords(NamedTuple):
 # > 50 regions shrinks $f^l$ to about a fiftieth; our prior gives the same proportions at full size.
 # > And its LSTM reads $f^l$ alone, so it would never know which word it has just written.
 #
-# ### Exercise 3 · Language attention, and the next word (20 minutes)
+# ### Exercise 3 · Language attention, and the next word (30 minutes)
 #
-# Write `step`, the table's first two lines, and `logits`, its last two. `step` returns
-# `self.logits(h_w, f_l)` for the new `h_w`, and the new state in the same order. The other methods
-# are given: `start` has made `topic` and `log_a`, and `forward` calls your `step` for each word.
+# There are three blanks.
 #
-# *Hint: your attention returns a pair, and only its first part is needed here. `self.embed.weight`
-# is $E$, with a row for each word.*
+# - In `start`, make `log_a`, of shape (batch, words). A phrase word of region $j$ gets
+#   $\log(a_j + 10^{-9})$, and padding gets $-\infty$. The small number keeps the gradient finite.
+# - `step` is the table's first two lines. Return `self.logits(h_w, f_l)` for the new `h_w`, and the
+#   new state in the same order.
+# - `logits` is its last two lines.
+#
+# `phrase_words` lays the phrases out in a row. `forward` is teacher forcing: it makes each sentence
+# of the batch a row of its own, and calls your `step` for each word. You can pass over `decoder`,
+# and the unused `f_l` of `logits`. They let lessons 05 and 06 swap in variants of this class.
+#
+# *Hint: `plan.attention.gather(1, phrases.region)` looks up each word's $a_j$. Your attention
+# returns a pair, of which you need the first part. `self.embed.weight` is $E$, a row for each word.*
 
 # %% tags=["exercise"]
 class WordRnn(nn.Module):
@@ -446,9 +459,11 @@ class WordRnn(nn.Module):
         return PhraseWords(self.embed(ids), ids, region=places // phrases.size(2))
 
     def start(self, plan: Plan, phrases: PhraseWords) -> State:
+        ### BEGIN SOLUTION
         # Eq. 6 multiplies by a_j after its softmax. We add log a_j before, so the weights sum to 1.
         log_a = (plan.attention.gather(1, phrases.region) + 1e-9).log()
         log_a = log_a.masked_fill(phrases.ids == PAD, -torch.inf)
+        ### END SOLUTION
         zeros = self.bias.new_zeros(len(plan.topic), self.lstm.hidden_size)
         return zeros, zeros, self.topic(plan.topic), phrases.vectors, log_a  # h_w, c_w, ...
 
@@ -575,9 +590,8 @@ lesson.check("stop_loss", globals())
 # of sentence $t-1$, and zeros before the first sentence.
 #
 # In training, every sentence is known, so `plan` can make all the plans first. Then all sentences
-# of the batch go through the word RNN *together*. In `write`, the loop is a real loop: plan, search
-# for a sentence, read it, and plan again, until STOP or six sentences. Its two defaults come first.
-# `best_sentence` is lesson 03's beam search, for a whole batch at once.
+# of the batch go through the word RNN *together*. Writing is another matter, and has the next
+# section. For now, run the cell below without reading it, and pass over `write`.
 
 # %% tags=["core"]
 Search = Callable[[Step, State, Int[Tensor, "rows words"]], Int[Tensor, "rows steps"]]
@@ -701,6 +715,52 @@ print(f"blind guessing: {4.5 * math.log(10):.1f} and {1.5 * math.log(2):.1f}")
 # Always check an untrained model against blind guessing. These paragraphs have 4.5 targets on
 # average, each one of 10 tokens, and 1.5 yes-or-no questions. The losses are close to that.
 #
+# ## Writing a paragraph
+#
+# Without a teacher, the loop of the diagram is a real loop: plan, write, read, and plan again.
+# `best_sentence(step, state, BeamConfig(width=2))` is lesson 03's beam search, with the paper's
+# width. It returns the best sentence's words and `END`, as a tensor of shape (1, steps).
+#
+# ### Exercise 7 · Plan, write, read (15 minutes)
+#
+# `regions` is a batch of one picture. Write the loop. Each sentence is planned, searched for with
+# the word RNN's `start` and `step`, and appended to `paragraph` as a list of ints. The paragraph
+# ends after a sentence whose STOP logit is above 0, or after `max_sentences`.
+#
+# *Hint: two states are at work. The planner's lasts for the whole paragraph, and the word RNN's
+# starts anew for each sentence. `generator.embed_sentences` gives the next `previous`.*
+
+# %% tags=["exercise"]
+@torch.no_grad()
+def write_paragraph(
+    generator: Generator, regions: RegionBatch, max_sentences: int = MAX_SENTENCES
+) -> list[list[int]]:
+    """One picture's paragraph: each sentence's tokens, as `best_sentence` found them."""
+    planner, word_rnn, paragraph = generator.planner, generator.word_rnn, []
+    v, phrases = generator.encode(regions)
+    state, previous = planner.start(v, regions), torch.zeros(1, word_rnn.embed.embedding_dim)
+    ### BEGIN SOLUTION
+    for _ in range(max_sentences):
+        plan, state = planner.step(previous, state)
+        words = best_sentence(word_rnn.step, word_rnn.start(plan, phrases), BeamConfig(width=2))
+        paragraph.append(words[0].tolist())
+        if plan.stop > 0:
+            break
+        previous = generator.embed_sentences(words)
+    ### END SOLUTION
+    return paragraph
+
+
+# %% tags=["check"]
+lesson.check("write_paragraph", globals())
+
+
+# %% [markdown]
+# The generator's own `write` is this loop for a whole batch, in which some paragraphs have ended
+# while others go on. It also lets its caller replace the two decisions: a `Search` finds a
+# sentence, and an `IsLast` says when to stop. Both are told the paragraph so far. The defaults, in
+# the cell that you passed over, ignore that. Lesson 09 will use it to forbid repeats.
+#
 # ## Training
 #
 # The loop is lesson 03's, unchanged: batch, loss, backward, step.
@@ -729,7 +789,7 @@ def train(model: nn.Module, losses: Callable, data: Any) -> pd.DataFrame:
                     parts = losses(model, batch)
                 if model.training:
                     optimizer.zero_grad()
-                    sum(parts.values()).backward()
+                    torch.stack([*parts.values()]).sum().backward()
                     nn.utils.clip_grad_norm_(model.parameters(), 10)
                     optimizer.step()
                     schedule.step()
@@ -774,9 +834,12 @@ lesson.show(figure, "rtt_generator_training", alt="Both losses fall steeply, and
 seen = data.inputs(val)
 written = generator.write(seen)
 texts = data.spell(written)
-rows = [(e.picture(), [pictures.checked(own, e)]) for e, own in zip(val[:4], texts, strict=False)]
+mine = [write_paragraph(generator, data.inputs([example])) for example in val[:4]]
+mine = [[data.vocabulary.decode(tokens) for tokens in paragraph] for paragraph in mine]
+rows = [(e.picture(), [pictures.checked(own, e)]) for e, own in zip(val, mine, strict=False)]
 alt = "Four pictures, each with the generator's paragraph. A false sentence is red."
 lesson.show(pictures.gallery(rows), "rtt_generator_examples", alt=alt, scenes_only=True)
+print("The batched `write` gives the same:", mine == texts[:4])
 if lesson.data.drawn:
     print(f"{scores.share_true(texts, val):.0%} of the sentences about {len(val)} pictures are wholly true.")
 
@@ -838,10 +901,10 @@ alt = "A heat map. The weight stays within one region's phrase, and moves from w
 lesson.show(figure, "rtt_language_attention", alt=alt, scenes_only=True)
 
 # %% [markdown]
-# All the weight stays within the phrase of the region that this sentence looks at: that is the
-# prior at work. So the word RNN need only choose among two or three words. It also learns synonyms,
-# and may write "plane" for "airplane". For "is" or "the" there is nothing to copy, but the weights
-# must still go somewhere.
+# Nearly all the weight stays within the phrase of the region that this sentence looks at. That is
+# the prior at work, and it leaves only two or three words to choose from. Do not expect a neat
+# diagonal: the weights must go somewhere even for "a" or "is", and the LSTM can keep what it read
+# for later. Nor need a word be copied as it stands; "airplane" may become "plane".
 #
 # ## You write the first sentence
 #
@@ -861,9 +924,9 @@ figure = pictures.gallery([(val[my_picture].picture(), lines)])
 lesson.show(figure, "rtt_figure6", alt=alt, scenes_only=True)
 
 # %% [markdown]
-# The rest of the paragraph changes, so the planner does read what it is given. But it tends to be
-# less true, and may say your sentence again. All that it gets is a mean of word embeddings. And on
-# scenes, every training paragraph opens with the setting, so any other opening is new to it.
+# The rest of the paragraph changes, so the planner does read what it is given. But it may say your
+# sentence again, since all that it gets is a mean of word embeddings. And on scenes, every training
+# paragraph opens with the setting, so any other opening is new to it.
 #
 # ## Where it fails
 #
@@ -878,7 +941,8 @@ if lesson.data.drawn:
 # What a single region shows is nearly always right: that a thing is there, its size, and its side.
 # The rest fails for reasons that you can find in your code. A *relation*, such as "left of", needs
 # two regions at once, and a sentence has one $f^v_t$. A *count* is hidden by a weighted mean. And a
-# *colour* must be guessed when the phrase has none to copy, as in "big airplane".
+# *colour* is guessed when the phrase has none, as in "big airplane", or when attention has already
+# left the thing that "it" means.
 #
 # ## What do the phrases buy?
 #
@@ -904,9 +968,9 @@ figure = score_rows(summary, ["true_sentences", "CIDEr"], f"Test split ({label})
 lesson.show(figure, "rtt_phrases", alt="Bars: without phrases, true sentences and CIDEr both fall.")
 
 # %% [markdown]
-# On scenes, the phrases are most of the model: without them, few sentences are true. That is far
-# more than the paper finds, and partly an effect of our short training. With words to copy, the
-# model need not first learn to read the features. Lesson 07 takes the other parts away in turn.
+# On scenes, the phrases matter a great deal: without them, about half of the sentences or more are
+# false. The gap is far wider than in the paper, partly because our training is short. With words to
+# copy, the model need not first learn to read the features. Lesson 07 takes other parts away.
 #
 # ## On real photos
 #
@@ -935,7 +999,7 @@ if found := photos.sample_regions():
 # - Attention needs the query and the item to *interact*. Test that its weights change with the
 #   query.
 # - Visual attention picks regions once a sentence. Language attention picks their phrases' words
-#   once a word, and that copying is most of what makes a short training true.
+#   once a word, and that copying makes a short training far truer.
 # - An attention figure is an anecdote. Count, and compare with chance.
 #
 # ## Questions

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-_NUMBERS_SHOWN, _CHARACTERS_SHOWN = 12, 160
+_NUMBERS_SHOWN, _CHARACTERS_SHOWN, _CALLS_SHOWN = 12, 160, 4
 
 
 class Case:
@@ -107,13 +107,15 @@ def drops_out(module: nn.Module, call: Callable[..., Tensor], *arguments: Any) -
 
 
 def _explain(error: BaseException, case: Case, names: Mapping[str, Any]) -> str:
-    own = [(f, line) for f, line in traceback.walk_tb(error.__traceback__) if f.f_globals is names]
-    where = own[-1][0].f_code.co_qualname if own else "the check"
-    if isinstance(error, NotImplementedError) and own:
-        return f"{where} is not written yet."
-    line = linecache.getline(own[-1][0].f_code.co_filename, own[-1][1]).strip() if own else ""
-    raised = f"For {case.about}, {where} raised {type(error).__name__}: {error}"
-    return f"{raised}\n  in: {line}" if line else raised
+    """With each line of the student's own that led to it: the last need not be the wrong one."""
+    frames = traceback.walk_tb(error.__traceback__)
+    own = [(frame.f_code, line) for frame, line in frames if frame.f_globals is names]
+    if own and isinstance(error, NotImplementedError):
+        return f"{own[-1][0].co_qualname} is not written yet."
+    lines = [f"For {case.about}, your code raised {type(error).__name__}: {error}"]
+    for code, number in own[:_CALLS_SHOWN]:
+        lines += [f"  in {code.co_qualname}: {linecache.getline(code.co_filename, number).strip()}"]
+    return "\n".join([*lines, case.hint]).strip()
 
 
 def _tensors(value: Any) -> Iterator[Tensor]:
@@ -152,10 +154,11 @@ def _difference(given: Any, right: Any, tolerance: float) -> str | None:
                 return f" has the keys {_short([*given])}, and should have {_short([*right])}"
             return f" has {len(given)} items, and should have {len(right)}"
         found = ((key, _difference(given[key], right[key], tolerance)) for key in keys[1])
-        return next((f"[{key!r}]{text}" for key, text in found if text), None)
+        fields = {n: f".{name}" for n, name in enumerate(getattr(right, "_fields", ()))}
+        return next((fields.get(key, f"[{key!r}]") + text for key, text in found if text), None)
     if isinstance(right, Tensor | np.ndarray | Real):
-        given, right = (np.array(v.tolist() if hasattr(v, "shape") else v) for v in (given, right))
-        return _difference_of_numbers(given, right, tolerance)
+        arrays = (np.array(v.tolist() if isinstance(v, Tensor) else v) for v in (given, right))
+        return _difference_of_numbers(next(arrays), next(arrays), tolerance)
     if isinstance(right, str | set | frozenset) and given != right:
         return f" is {_short(given)}, and should be {_short(right)}"
     return None

@@ -28,7 +28,7 @@ def train(model: nn.Module, losses: Callable, data: Any) -> pd.DataFrame:
                     parts = losses(model, batch)
                 if model.training:
                     optimizer.zero_grad()
-                    sum(parts.values()).backward()
+                    torch.stack([*parts.values()]).sum().backward()
                     nn.utils.clip_grad_norm_(model.parameters(), 10)
                     optimizer.step()
                     schedule.step()

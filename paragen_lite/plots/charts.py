@@ -1,6 +1,5 @@
 """Charts of how the models work: their topics, their training, their critics and their speed."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import matplotlib.pyplot as plt
@@ -15,38 +14,9 @@ from sklearn.decomposition import PCA
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, legend_below, model_colour
+from paragen_lite.plots.theme import FAINT, INK, MODEL_COLOURS, PALETTE, legend_below
 
 _CRITICS = {"sentence": "sentence critic", "topic": "topic-transition critic"}
-
-
-def topic_words(table: pd.DataFrame, title: str) -> Figure:
-    """A small bar chart for each of the first topics, from rows of topic, word and probability."""
-    groups = list(table.groupby("topic", sort=False))[:12]
-    rows = math.ceil(len(groups) / 4)
-    figure, axes = plt.subplots(rows, 4, figsize=(10, 1.65 * rows + 0.6), sharex=True)
-    for ax, (topic, words) in zip(axes.flat, groups, strict=False):
-        ax.barh(words["word"], words["probability"], color=PALETTE[0])
-        ax.invert_yaxis()
-        ax.grid(axis="y", visible=False)
-        ax.set_title(f"topic {topic}")
-    for ax in axes.flat[len(groups) :]:
-        ax.set_axis_off()
-    figure.supxlabel("probability of the word in its topic", size=10)
-    figure.suptitle(title)
-    return figure
-
-
-def coherence_curve(table: pd.DataFrame, title: str) -> Figure:
-    """From rows of topics, seed and coherence: a dot for each fit, and a line through the means."""
-    figure, ax = plt.subplots()
-    sns.lineplot(table, x="topics", y="coherence", errorbar=None, ax=ax)
-    sns.scatterplot(table, x="topics", y="coherence", color=FAINT, ax=ax)
-    ax.set_xscale("log")
-    ax.set_xticks(table["topics"].unique(), table["topics"].unique())
-    ax.minorticks_off()
-    ax.set(xlabel="number of topics K", ylabel="coherence (mean NPMI)", title=title)
-    return figure
 
 
 def labelled_bars(values: pd.Series, label: str, title: str, colour: str = PALETTE[0]) -> Figure:
@@ -56,48 +26,6 @@ def labelled_bars(values: pd.Series, label: str, title: str, colour: str = PALET
     ax.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
     ax.grid(axis="y", visible=False)
     ax.margins(x=0.08)
-    figure.suptitle(title)
-    return figure
-
-
-def word_pushes(pushes: pd.DataFrame, title: str) -> Figure:
-    """From a row for each topic and a column for each word: the words pushed up and down most."""
-    figure, (axes,) = plt.subplots(1, len(pushes), figsize=(9, 2.9), sharex=True, squeeze=False)
-    for ax, (topic, row) in zip(axes, pushes.iterrows(), strict=True):
-        ends = pd.concat([row.nsmallest(3), row.nlargest(7)[::-1]])
-        ax.barh(ends.index, ends, color=[MODEL_COLOURS["TOMS"] if v > 0 else FAINT for v in ends])
-        ax.grid(axis="y", visible=False)
-        ax.set(title=f"topic {topic}", xlabel="added to the logit")
-    figure.suptitle(title)
-    return figure
-
-
-def reward_curves(history: pd.DataFrame, title: str) -> Figure:
-    """A panel for each model: its two rewards in training, and its validation score."""
-    names = {"greedy_reward": "greedy, in training", "drawn_reward": "drawn, in training"}
-    table = history.rename(columns=names).melt(["model", "seed", "epoch"], var_name="texts")
-    models = table.groupby("model", sort=False)
-    figure, (axes,) = plt.subplots(1, len(models), figsize=(1 + 3 * len(models), 3), squeeze=False)
-    for ax, (model, rows) in zip(axes, models, strict=True):
-        sns.lineplot(
-            rows, x="epoch", y="value", style="texts", units="seed", estimator=None, markers=True,
-            color=model_colour(str(model)), legend=ax is axes[0], ax=ax,
-        )  # fmt: skip
-        ax.set(title=model, ylabel="CIDEr × 100", xticks=rows["epoch"].unique())
-    legend_below(axes[0], columns=3)
-    figure.suptitle(title)
-    return figure
-
-
-def training_curves(history: pd.DataFrame, loss: str, label: str, title: str) -> Figure:
-    """From rows of model, seed, the `loss` and validation, in the order of training."""
-    table = history.assign(epoch=history.groupby(["model", "seed"]).cumcount() + 1)
-    figure, axes = plt.subplots(1, 2, figsize=(9.5, 3.2))
-    _lines(table, loss, axes[0], legend=True)
-    _lines(table, "validation", axes[1])
-    epochs = "epoch, through all stages" if "stage" in table else "epoch"
-    axes[0].set(xlabel=epochs, ylabel=label)
-    axes[1].set(xlabel=epochs, ylabel="validation CIDEr × 100")
     figure.suptitle(title)
     return figure
 

@@ -47,7 +47,7 @@ def checked(sentences: Sequence[str], example: Example) -> Line:
 def gallery(rows: Sequence[tuple[Image.Image, Sequence[Line]]]) -> Figure:
     """Each picture with its lines of text beside it."""
     placed = [_wrap(lines) for _, lines in rows]
-    heights = [max(_PICTURE, words[-1][1] + _LINE) + 10 for words in placed]
+    heights = [max(_PICTURE, words[-1][1] + _LINE if words else 0) + 10 for words in placed]
     width = _PICTURE + 12 + _TEXT_WIDTH
     figure = plt.figure(figsize=(width / 72, sum(heights) / 72), layout="none")
     top = sum(heights)

@@ -4,7 +4,6 @@ from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
-import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -14,18 +13,10 @@ from paragen_lite.plots.theme import (
     INK,
     MODEL_COLOURS,
     PALETTE,
-    legend_below,
     metric_label,
     model_colour,
 )
 
-_VALUE_LABEL = {
-    "textcoords": "offset points",
-    "ha": "center",
-    "color": "white",
-    "weight": "bold",
-    "size": 8,
-}
 _VERDICTS: dict[str, dict[str, Any]] = {
     "reproduced": {"color": PALETTE[2], "marker": "o"},
     "inconclusive": {"color": FAINT, "marker": "s"},
@@ -39,43 +30,6 @@ _PAPER: dict[str, Any] = {
     "ls": "",
 }
 _LINEAR_UP_TO = 10
-
-
-def score_heatmap(table: pd.DataFrame, title: str) -> Figure:
-    """Models down, metrics across. Each column is shaded from 0 to its own highest value."""
-    wide = table.pivot_table("value", "model", "metric", sort=False).rename(columns=metric_label)
-    figure, ax = plt.subplots(figsize=(3 + 0.85 * wide.shape[1], 1 + 0.36 * len(wide)))
-    shade = wide / wide.max().clip(lower=1e-9)
-    sns.heatmap(
-        shade, annot=wide, fmt=".0f", cmap="Blues", vmin=0, vmax=1.3, cbar=False, lw=1, ax=ax
-    )
-    ax.tick_params(rotation=0)
-    ax.set(xlabel="score × 100", ylabel="", title=title)
-    return figure
-
-
-def score_bars(summary: pd.DataFrame, title: str, paper: pd.DataFrame | None = None) -> Figure:
-    """A panel for each metric, from rows of model, metric, value, low and high."""
-    metrics = summary["metric"].unique()
-    figure, (axes,) = plt.subplots(
-        1, len(metrics), figsize=(1.35 * len(metrics) + 0.6, 3), squeeze=False
-    )
-    for ax, metric in zip(axes, metrics, strict=True):
-        rows = summary[summary["metric"] == metric]
-        ax.bar(rows["model"], rows["value"], color=[MODEL_COLOURS[m] for m in rows["model"]])
-        for at, value in enumerate(rows["value"]):  # at the foot, clear of the paper's markers
-            ax.annotate(f"{value:.1f}", (at, 0), (0, 5), **_VALUE_LABEL)
-        ax.vlines(rows["model"], rows["low"], rows["high"], INK, label="95% interval over pictures")
-        if paper is not None:
-            theirs = paper[(paper["metric"] == metric) & paper["model"].isin(rows["model"])]
-            style = {"marker": "D", "color": "white", "edgecolor": INK, "zorder": 3}
-            ax.scatter(theirs["model"], theirs["value"], label="the paper's figure", **style)
-        ax.set_title(metric_label(metric))
-        ax.grid(axis="x", visible=False)
-    axes[0].set_ylabel("score × 100")
-    legend_below(axes[0], columns=2)
-    figure.suptitle(title)
-    return figure
 
 
 def score_rows(

@@ -32,7 +32,7 @@ def cases(answer):
             "return {'twice': 2 * x if len(x) == 2 else x.mul_(2), 'rows': [len(x)]}",
             "after the call",
         ),
-        ("return sum({'a': 1})", "For a pair, double raised TypeError"),
+        ("return sum({'a': 1})", "For a pair, your code raised TypeError"),
         ("raise SystemExit", "raised SystemExit"),
         ("return double(x)", "raised RecursionError"),
     ],
@@ -62,11 +62,11 @@ def test_a_wrong_answer_gives_way_to_the_reference_which_earns_no_mark(capsys):
     lesson.whose_code()
     said = capsys.readouterr().out
     assert (
-        said.count("✗ Exercise 7") == 2 and "The package's, in place of yours: topic_loss" in said
+        said.count("✗ Exercise 8") == 2 and "The package's, in place of yours: topic_loss" in said
     )
 
     own = names["topic_loss"] = lambda logits, topics: reference(logits, topics)
     lesson.check("topic_loss", names)
     lesson.whose_code()
-    assert capsys.readouterr().out == "✓ Exercise 7 passes.\nYours: topic_loss.\n"
+    assert capsys.readouterr().out == "✓ Exercise 8 passes.\nYours: topic_loss.\n"
     assert names["topic_loss"] is own

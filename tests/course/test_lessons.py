@@ -1,5 +1,7 @@
+import ast
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -7,6 +9,8 @@ import jupytext
 import nbformat
 import pandas as pd
 import pytest
+
+from paragen_lite.course.exercises import exercises_of
 
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted(ROOT.glob("notebooks/[0-9]*.py"))
@@ -23,6 +27,32 @@ def test_the_pair_is_in_step_and_executed(lesson):
     assert cells(executed) == cells(jupytext.read(lesson)), "run `make course`"
     code = [cell for cell in executed.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+
+
+@each_lesson
+def test_every_exercise_passed_and_every_figure_has_alternative_text(lesson):
+    cells = nbformat.read(lesson.with_suffix(".ipynb"), 4).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert printed.count("✓ Exercise") == len(exercises_of(lesson.name[:2]))
+    figures = [(o, kind) for o in outputs for kind in o.get("data", ()) if kind.startswith("image")]
+    assert figures and all(len(o.metadata[kind]["alt"]) > 20 for o, kind in figures)
+
+
+@pytest.mark.parametrize("number", ["00", "01", "02", "03", "04", "08", "09"])
+def test_a_lesson_that_builds_imports_a_dozen_names_and_asks_questions(number):
+    cells = jupytext.read(LESSONS[int(number)]).cells
+    code = ast.parse("\n".join(cell.source for cell in cells if cell.cell_type == "code"))
+    imports = [node for node in ast.walk(code) if isinstance(node, ast.ImportFrom)]
+    assert sum(len(n.names) for n in imports if n.module.startswith("paragen_lite")) <= 12
+    assert cells[-1].source.count("<details>") in (3, 4)
+
+
+def test_the_bibliography_has_every_link_of_the_lessons():
+    listed = (ROOT / "docs/bibliography.md").read_text(encoding="utf-8")
+    text = "".join(lesson.read_text(encoding="utf-8") for lesson in LESSONS)
+    links = set(re.findall(r"\(https://[^)]+\)", text))
+    assert links and not {link for link in links if link not in listed}
 
 
 @each_lesson
@@ -50,7 +80,9 @@ def test_every_lesson_runs_at_the_smoke_profile_with_blank_exercises_and_no_netw
     assert done.stdout.split() == [str(out / f"{lesson.stem}.ipynb") for lesson in LESSONS]
     assert not list(tmp_path.glob("figures/*/*.png"))
     marks = "".join(path.read_text(encoding="utf-8") for path in out.glob("*.ipynb"))
-    assert marks.count("✗ Exercise") >= 24 and "✓ Exercise" not in marks
+    exercises = sum(len(exercises_of(lesson.name[:2])) for lesson in LESSONS)
+    assert marks.count("✗ Exercise") == marks.count("Until you run its cell") == exercises
+    assert "✓ Exercise" not in marks and "Yours:" not in marks
     assert "We go on without this figure" in json.dumps(
         [cell.get("outputs") for cell in nbformat.read(out / "01_region_extraction.ipynb", 4).cells]
     )

@@ -56,13 +56,13 @@ def test_a_class_is_marked_with_the_original_checks_and_a_mistake_costs_one_mark
 
     done = cli("mark", "class")
     assert done.returncode == 0 and "cut off.ipynb" in done.stderr
-    assert done.stdout.split() == "student 04 total =1+1 0/6 0 Ada Ö 3/6 3".split()
+    assert done.stdout.split() == "student 04 total =1+1 0/7 0 Ada Ö 4/7 4".split()
     with (tmp_path / "marks.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
-    assert [row["student"] for row in rows] == ["'=1+1"] * 6 + ["Ada Ö"] * 6
-    assert "".join(row["passed"] for row in rows) == "000000" + "011001"
-    assert "padded rows" in rows[6]["reason"] and "not defined" in rows[9]["reason"]
-    assert "raised TypeError" in rows[10]["reason"] and rows[6]["file"].endswith(".ipynb")
+    assert [row["student"] for row in rows] == ["'=1+1"] * 7 + ["Ada Ö"] * 7
+    assert "".join(row["passed"] for row in rows) == "0000000" + "0110011"
+    assert "padded rows" in rows[7]["reason"] and "not defined" in rows[10]["reason"]
+    assert "raised TypeError" in rows[11]["reason"] and rows[7]["file"].endswith(".ipynb")
 
 
 def test_an_endless_loop_or_a_crash_costs_one_mark(tmp_path, monkeypatch):
@@ -74,7 +74,7 @@ def test_an_endless_loop_or_a_crash_costs_one_mark(tmp_path, monkeypatch):
     hand_in(notebook, tmp_path / "bo/renamed.py")
     (tmp_path / "marks.csv").write_text("student,lesson,exercise,name,passed,reason,file\n")
     reasons = [row["reason"] for row in mark(tmp_path, out=tmp_path / "marks.csv")]
-    assert reasons == ["", "", "", "It did not end in 8 seconds.", "", "It crashed Python."]
+    assert reasons == ["", "", "", "It did not end in 8 seconds.", "", "It crashed Python.", ""]
 
 
 def test_it_replaces_no_table_but_its_own_and_refuses_an_empty_folder(tmp_path):

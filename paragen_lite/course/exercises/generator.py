@@ -5,9 +5,11 @@ from typing import Any
 
 import torch
 
-from paragen_lite.batches import pad_paragraphs
+from paragen_lite.batches import MAX_SENTENCES, pad_paragraphs
 from paragen_lite.course.checks import Case, Exercise, build, drops_out, randn
+from paragen_lite.decoding import BeamConfig, best_sentence
 from paragen_lite.rtt_gan import generator as core
+from paragen_lite.rtt_gan.generator import Generator, RegionBatch
 from paragen_lite.text import PAD, UNKNOWN
 
 # No two widths are alike, so that a mix-up shows.
@@ -15,10 +17,28 @@ _SIZES = core.GeneratorConfig(region=6, embed=4, paragraph=3, sentence=7, word=5
 _WORDS = 12
 
 
-def _regions() -> core.RegionBatch:
+@torch.no_grad()
+def write_paragraph(
+    generator: Generator, regions: RegionBatch, max_sentences: int = MAX_SENTENCES
+) -> list[list[int]]:
+    """One picture's paragraph: each sentence's tokens, as `best_sentence` found them."""
+    planner, word_rnn, paragraph = generator.planner, generator.word_rnn, []
+    v, phrases = generator.encode(regions)
+    state, previous = planner.start(v, regions), torch.zeros(1, word_rnn.embed.embedding_dim)
+    for _ in range(max_sentences):
+        plan, state = planner.step(previous, state)
+        words = best_sentence(word_rnn.step, word_rnn.start(plan, phrases), BeamConfig(width=2))
+        paragraph.append(words[0].tolist())
+        if plan.stop > 0:
+            break
+        previous = generator.embed_sentences(words)
+    return paragraph
+
+
+def _regions() -> RegionBatch:
     """The second picture has two regions, and padding."""
     phrases = torch.tensor([[[4, 5], [6, PAD], [7, 8]], [[9, 10], [11, PAD], [PAD, PAD]]])
-    return core.RegionBatch(randn(2, 3, 8), torch.rand(2, 3, 4).sort().values, phrases)
+    return RegionBatch(randn(2, 3, 8), torch.rand(2, 3, 4).sort().values, phrases)
 
 
 def _paragraphs() -> core.Paragraphs:
@@ -42,7 +62,7 @@ def _planner(answer: Any) -> Iterator[Case]:
     planner = build(answer, _SIZES)
     for about, mask, hint in (
         ("a step", torch.ones(2, 3), "The query joins the new h_p and the old h_s, in that order."),
-        ("a step with a padded region", _regions().mask, "Padding must get no attention."),
+        ("a step with a padded region", _regions().mask, "Attention takes the mask's log."),
     ):
         state = randn(2, 3), randn(2, 3), randn(2, 7), randn(2, 7), randn(2, 3, 6), mask.bool()
         hint += " The result is (Plan, state), and a Plan is (topic, stop, attention)."
@@ -56,6 +76,17 @@ def _word_rnn(answer: Any) -> Iterator[Case]:
     hint = "`logits` puts h_w through self.dropout first."
     inputs = randn(9, 5), randn(9, 4)
     yield Case("logits in training", drops_out, rnn, answer.logits, *inputs, hint=hint)
+
+    def log_prior(attention: torch.Tensor) -> torch.Tensor:
+        plan = core.Plan(torch.randn(2, 7), torch.zeros(2), attention.softmax(1))
+        return rnn.start(plan, rnn.phrase_words(_regions().phrases))[-1]
+
+    hint = "Each word gets log(a_j + 1e-9) of its own region, and padding gets -inf."
+    yield Case("log_a in start", log_prior, randn(2, 3), hint=hint)
+    hint = "Add 1e-9 before the logarithm, or a weight of 0 would make a gradient NaN."
+    yield Case(
+        "log_a of an ignored region", log_prior, torch.tensor([[0.0, 0, -200]] * 2), hint=hint
+    )
 
     log_a = torch.rand(2, 6).index_fill(1, torch.tensor(5), 0).log()
     state = randn(2, 5), randn(2, 5), randn(2, 4), randn(2, 6, 4), log_a
@@ -104,11 +135,32 @@ def _generator(answer: Any) -> Iterator[Case]:
     yield Case("plan", generator.plan, _regions(), _paragraphs(), hint=hint)
 
 
+def _write_paragraph(answer: Any) -> Iterator[Case]:
+    def write(stop_logit: float, most: int) -> dict[str, Any]:
+        parts = core.RegionEncoder(8, _SIZES), core.Planner(_SIZES), core.WordRnn(_WORDS, _SIZES)
+        generator = build(Generator, *parts)
+        generator.planner.stop.weight.data *= 0
+        generator.planner.stop.bias.data.fill_(stop_logit)
+        # Other inputs could lead to the same words, so we also watch what the planner is given.
+        seen: list[Any] = []
+        generator.planner.paragraph_rnn.register_forward_pre_hook(lambda _, x: seen.append(x))
+        paragraph = answer(generator, _regions().select(slice(1)), most)
+        return {"paragraph": paragraph, "inputs of the paragraph RNN": seen[: len(paragraph)]}
+
+    hint = "Return a list of lists: append `words[0].tolist()`, from a beam of width 2."
+    yield Case("one sentence", write, -5, 1, hint=hint)
+    hint = "Hand the planner its own new state, and the embedding of the sentence just written."
+    yield Case("four sentences", write, -5, 4, hint=hint)
+    hint = "STOP is a logit above 0, and the sentence that has it is still written."
+    yield Case("a planner that stops at once", write, 0.2, 4, hint=hint)
+
+
 EXERCISES = [
     Exercise(core.Attention, _attention),
     Exercise(core.Planner, _planner),
     Exercise(core.WordRnn, _word_rnn),
     Exercise(core.reconstruction_loss, _reconstruction_loss),
     Exercise(core.stop_loss, _stop_loss),
-    Exercise(core.Generator, _generator),
+    Exercise(Generator, _generator),
+    Exercise(write_paragraph, _write_paragraph),
 ]

@@ -1,18 +1,23 @@
 """Lesson 03's exercises: NIC, beam search, and TOMS."""
 
+import io
 from collections.abc import Iterator
+from contextlib import redirect_stderr
+from types import SimpleNamespace
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from paragen_lite.batches import pad_sentences
+from paragen_lite.course import loop
 from paragen_lite.course.checks import Case, Exercise, build, drops_out, randn
 from paragen_lite.decoding import State, Step
 from paragen_lite.text import END, START, Vocabulary
 from paragen_lite.toms import model as core
 from paragen_lite.toms import train
 from paragen_lite.toms.baselines import Nic
+from paragen_lite.training.optimizer import TrainConfig
 
 # No two widths are alike, so that a mix-up shows.
 _LSTM = core.LstmConfig(embed=4, hidden=5, layers=1, input_dropout=0)
@@ -74,6 +79,8 @@ def _sentence_loss(answer: Any) -> Iterator[Case]:
 
 def _nic(answer: Any) -> Iterator[Case]:
     nic = build(answer, _lstm())
+    hint = "Name them lstm, dropout and output."
+    yield Case("the layers", lambda: {n: str(m) for n, m in nic.named_children()}, hint=hint)
     hint = "The inputs lack the last token, and the targets the first. Start from the picture."
     yield Case("losses", nic.losses, randn(2, _FEATURES), _sentences(), hint=hint)
 
@@ -85,6 +92,26 @@ def _nic(answer: Any) -> Iterator[Case]:
     yield Case("start", nic.start, randn(2, _FEATURES), hint="Return the state alone, without h_0.")
     hint = "Embed the words, and take one step. Return the logits, and the new state."
     yield Case("step", nic.step, torch.tensor([4, 7]), (randn(2, 5), randn(2, 5)), hint=hint)
+
+
+def _train(answer: Any) -> Iterator[Case]:
+    def losses(model: nn.Module, batch: Tensor) -> dict[str, Tensor]:
+        return {"square": model(batch).square().mean(), "mean": model(batch).mean()}
+
+    def weights_after(scales: list[float]) -> Tensor:
+        model, batches = build(nn.Linear, 3, 2), [scale * torch.randn(4, 3) for scale in scales]
+        config = TrainConfig(epochs=1, batch_size=4, learning_rate=0.1)
+        data = SimpleNamespace(training=config, train=batches, val=batches, device="cpu")
+        with redirect_stderr(io.StringIO()):
+            answer(model, losses, data)
+        return model.weight.detach()
+
+    hint = "Descend the sum of all the losses in `parts`."
+    yield Case("the weights after one step", weights_after, [1], hint=hint)
+    hint = "Clear the old gradients first, and step the schedule last."
+    yield Case("the weights after four steps", weights_after, [0.5] * 4, hint=hint)
+    hint = "Clip the gradients' norm at 10, after `backward` and before the optimiser's step."
+    yield Case("the weights after a huge gradient", weights_after, [1, 30, 1, 1], hint=hint)
 
 
 def _beam_search(answer: Any) -> Iterator[Case]:
@@ -130,7 +157,7 @@ def _toms_model(answer: Any) -> Iterator[Case]:
     yield Case("forward's topic logits", part, toms, 1, features, hint=hint)
     hint = "The LSTM starts from the picture, and a sentence's bias is added at each of its steps."
     yield Case("forward's word logits", part, toms, 0, features, hint=hint)
-    hint = "The state is the LSTM's tensors, and then the bias, in one flat tuple."
+    hint = "The bias is made from ṽ, not h_0. It follows the LSTM's tensors, in one flat tuple."
     yield Case("start", toms.start, features, topics, hint=hint)
     state = randn(2, 5), randn(2, 5), randn(2, _WORDS)
     hint = "Step the LSTM with all of the state but its last part. Hand the bias on unchanged."
@@ -158,6 +185,7 @@ EXERCISES = [
     Exercise(core.PictureLstm, _picture_lstm),
     Exercise(train.sentence_loss, _sentence_loss),
     Exercise(Nic, _nic),
+    Exercise(loop.train, _train),
     Exercise(beam_search, _beam_search),
     Exercise(core.FusionGate, _fusion_gate),
     Exercise(core.Toms, _toms_model),
