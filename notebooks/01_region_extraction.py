@@ -63,7 +63,7 @@ from paragen_lite.course.lesson import Lesson
 from paragen_lite.experiments.tables import summary_table
 from paragen_lite.metrics import coverage
 from paragen_lite.plots import diagrams, pictures
-from paragen_lite.regions.photos import ENCODER, PhotoExtractor
+from paragen_lite.regions.photos import PhotoExtractor
 from paragen_lite.regions.phrases import PhraseBank, noun_phrases
 from paragen_lite.regions.scenes import as_pixels
 
@@ -595,7 +595,7 @@ def photo_regions(photo):
 
 
 if photo_bank:
-    siglip = transformers.SiglipVisionModel.from_pretrained(ENCODER)
+    siglip = transformers.SiglipVisionModel.from_pretrained(extractor.settings["encoder"])
     siglip = getattr(siglip, "vision_model", siglip)  # older versions of transformers nest it
     lesson.whose_code()
     found = [photo_regions(photo) for photo in samples]
