@@ -74,7 +74,7 @@ from paragen_lite.toms.model import TopicEmbedding
 lesson = Lesson(dataset, profile, seeds, figures)
 data = CaptionData(lesson.inputs)
 val = data.regions.dataset.split("val")[:100]
-lines = [pictures.heading("Each of these is one training example"), *val[0].sentences]
+lines = [pictures.heading("Its sentences, each written alone"), *val[0].sentences]
 alt = "A picture with several captions, each of which tells another part of it."
 lesson.show(pictures.gallery([(val[0].picture(), lines)]), alt=alt)
 
@@ -111,7 +111,8 @@ lesson.show(diagrams.toms_diagram(), "toms_diagram", alt=alt, scenes_only=True)
 # well. The next cell is given. `Float[Tensor, "batch features"]` is a tensor whose two axes have
 # those names; it is only a note. A `State` is a flat tuple of tensors, each with one row for each
 # sentence. An LSTM's has two for each layer: its output $h$, and a memory cell $c$, which Eq. 2
-# leaves unsaid. Sigmoid *gates* decide at each step what that cell forgets, takes in and shows.
+# leaves unsaid. At each step, its *gates* decide how much the cell takes in (i), forgets (f) and
+# puts out (o); g is what it is offered.
 
 # %% tags=["core"]
 PAD, START, END, UNKNOWN = range(4)
@@ -140,6 +141,7 @@ class LstmConfig:
 #
 # - `read_picture` makes $x_0$ with `self.project`, and takes one step from a state of zeros. That
 #   state has `2 * self.config.layers` tensors, each of shape (batch, `self.config.hidden`).
+#   Make them with `features.new_zeros`, so that they are on the same device as the features.
 # - `unroll` takes one step for each of the `inputs`, and returns all the $h_t$.
 #
 # The cell after each exercise checks it. If it is blank or wrong, the check says why, and the
@@ -492,7 +494,7 @@ def nic_sentences(row):
 
 by_nic = [nic_sentences(row) for row in range(len(val))]
 rows = [(val[n].picture(), [pictures.checked([s], val[n]) for s in by_nic[n]]) for n in range(2)]
-alt = "Two pictures, each with NIC's three best sentences, which are nearly the same."
+alt = "Two pictures, each with NIC's three best sentences, which are mostly alike."
 lesson.show(pictures.gallery(rows), alt=alt)
 
 
@@ -519,9 +521,11 @@ lesson.show(pictures.gallery(rows), alt=alt)
 #
 # $$f_t = [\, \tilde z \odot \tilde v, \; \tilde c_t \,] \tag{8}$$
 #
-# Here $\odot$ multiplies element by element, and the brackets join two vectors end to end. For
-# numbers between 0 and 1, a product is a soft AND. A topic about colours offers every colour, the
-# picture offers all that it shows, and the product keeps what they have *in common*.
+# The paper calls these three *gates* too. They lie outside the LSTM, and $\tilde c_t$ is the gated
+# context, not the memory cell. $\odot$ multiplies element by element, and the brackets join two
+# vectors end to end. For numbers between 0 and 1, a product is a soft AND. A topic about colours
+# offers every colour, the picture offers all that it shows, and the product keeps what they have
+# *in common*.
 #
 # > **We depart from the paper** in a detail. A sigmoid is flat, with a slope of 0.25 at best, and
 # > that slows learning. So our linear layers multiply their input by a constant. $W$ could absorb
@@ -632,6 +636,7 @@ with torch.no_grad():
 #
 # The two given methods also subtract what a gate gives at rest, $\sigma(0) = 1/2$, or 1/4 for a
 # product of two. $b_f$ could absorb that; like the gains, it only speeds up learning.
+# `topic_probabilities` is for writing: it scales Eq. 9's answers into shares that sum to 1.
 #
 # ### Exercise 7 · TOMS (20 minutes)
 #
@@ -775,8 +780,8 @@ sample_topics(eta.expand(1000, 4), top=2).bincount(minlength=4) / 1000
 # For each sentence, the answer to Eq. 9 is "yes" for the drawn topic and "no" for every other.
 # Return all these binary cross-entropies, summed, and divided by the number of sentences.
 #
-# *Hint: `F.one_hot` makes the $1_k$, but as integers, and `F.binary_cross_entropy_with_logits`
-# wants floats.*
+# *Hint: `F.one_hot(topics, K)` makes the $1_k$, but as integers, and
+# `F.binary_cross_entropy_with_logits` wants floats.*
 
 # %% tags=["exercise"]
 def topic_loss(
@@ -871,15 +876,16 @@ for example, beams, topics, sentences in zip(val[:3], by_nic, ranked, by_toms, s
         about = f"(topic {topic}: {', '.join(list(data.top_words[topic])[:4])})"
         lines.append([*pictures.checked([sentence], example), *pictures.heading(about)])
     rows.append((example.picture(), lines))
-alt = "Three pictures. NIC's sentences repeat each other, and TOMS's tell different things."
+alt = "Three pictures. NIC mostly tells the setting, and TOMS the things, often wrongly."
 lesson.show(pictures.gallery(rows), "toms_figure3", alt=alt, scenes_only=True)
 scores.truth_and_coverage({"NIC": by_nic, "TOMS": by_toms}, val)
 
 # %% [markdown]
 # The table is of 100 validation pictures, in percent. NIC mostly tells the setting, in three ways.
 # TOMS talks of the things, and so covers more of what the references tell. But on scenes, only
-# about half of either model's sentences are wholly true. NIC's near copies often contradict each
-# other: it cannot be both sunny and rainy. TOMS's trouble is another, and we will track it down.
+# about half of either model's sentences are wholly true; three pictures can look far better or
+# worse than that. NIC's near copies often contradict each other: it cannot be both sunny and
+# rainy. TOMS's trouble is another, and we will track it down.
 #
 # ### One topic, several pictures
 #
@@ -898,9 +904,9 @@ alt = "Sentences on one topic, for the two pictures that it suits best and the o
 lesson.show(pictures.gallery(rows), "toms_figure4", alt=alt, scenes_only=True)
 
 # %% [markdown]
-# The topic sets the angle, and the picture fills in the details. The last picture is the one that
-# this topic suits least, and the model writes on it just as fluently. It has no way to decline, so
-# it is the classifier that keeps TOMS honest.
+# Where the picture shows some of the topic's words, the sentence uses them: that is the FGU's AND.
+# The last picture is the one that this topic suits least. The model has no way to decline, and
+# writes just as fluently, of whatever comes to hand. So the choice of topics matters.
 #
 # And here is that topic's bias for the first picture, less the mean of all topics' biases. We skip
 # the four markers, and stop at word 200, for the vocabulary has the commonest words first.
@@ -930,12 +936,13 @@ if lesson.data.drawn:
     print(scores.facts_by_kind(by_toms, val).round(1))
 
 # %% [markdown]
-# TOMS knows the setting, the weather, and *which* things are there. It largely guesses their
-# colours and places. One vector for the whole picture holds "a kite", "purple" and "on the right",
-# but hardly which goes with which. This is the **binding problem**, and lesson 04 mends it by
-# looking at one region at a time.
+# TOMS knows the setting, the weather, and *which* things are there. But it gets their colours
+# and places wrong about half of the time.
+# One vector for the whole picture holds "a kite", "purple" and "on the right", but hardly which
+# goes with which. This is the **binding problem**, and lesson 04 mends it by looking at one region
+# at a time.
 #
-# Until then, the model can at least keep quiet where it is unsure. A guess among ten colours has a
+# Until then, the model can at least keep quiet where it is unsure. A guess among several colours has a
 # low probability, and your beam search has measured it. So, as an addition of ours, let us write on
 # six topics, and keep the three different sentences with the highest $p(S, z \mid I)$ of Eq. 1.
 
@@ -960,7 +967,7 @@ scores.truth_and_coverage({"NIC": by_nic, "TOMS": by_toms, "TOMS, its surest": s
 # ## Does it cover more? The paper's Table 1
 #
 # Last of all, the test split. We hand your two models to the package, which searches a whole batch
-# at once. Its beam is wider, ranks by log-probability for a sentence's length, and lets only words
+# at once. Its beam is wider, gives long sentences a fairer chance, and lets only words
 # such as "the" come twice in a sentence. So its numbers differ from those above: NIC's three best,
 # above all, are even more alike. Both models get the same search, and write three sentences. "Beam
 # order" means that the likeliest are taken, as in yours.
@@ -981,8 +988,8 @@ lesson.show(figure, "toms_coverage_gain", alt="Bars: TOMS covers more than NIC, 
 # %% [markdown]
 # The paper's claim holds. TOMS has far more Instance Coverage (IC), and repeats far fewer of its
 # own three-word runs; the 95% confidence intervals are nowhere near each other. On scenes it pays
-# a little in `truth`, the share of its single facts that are true: to say one safe thing three
-# times is rarely wrong. That lead of NIC's depends on the search, and lesson 07's takes it away.
+# in `truth`, the share of its single facts that are true: NIC says one safe thing three times, and
+# that is rarely wrong. Lesson 07 makes NIC vary its sentences too, and then it is no truer.
 #
 # ## On real photos
 #
@@ -1014,7 +1021,7 @@ if found := photos.sample_regions():
 # word that was too rare to keep. The package's search forbids it, and yours does not.)
 #
 # On Flickr8k's own 1,000 test photos, the paper's claim holds too, though by less than on scenes.
-# These are the means of three seeds:
+# This is a *committed run*, one that we saved earlier, with the means of three seeds:
 
 # %%
 real = lesson.committed("toms_table1_intervals")

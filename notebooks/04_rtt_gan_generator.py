@@ -81,7 +81,10 @@ alt = "A picture, the phrases of its regions, and a paragraph about it."
 lesson.show(pictures.gallery([(val[0].picture(), lines)]), alt=alt)
 
 # %% [markdown]
-# That is the task. (If a data set has no paragraphs, we join each picture's captions into one.)
+# That is the task. Lesson 01 found the regions from the pixels alone. The first is always the whole
+# picture, and each one's phrase is the nearest in a bank of phrases from the training texts. So the
+# phrases are a network's guesses, and not the answers, though on scenes they are good guesses. (If
+# a data set has no paragraphs, we join each picture's captions into one.)
 #
 # ## Why a hierarchy?
 #
@@ -161,7 +164,7 @@ class RegionBatch(NamedTuple):
 
 
 # %%
-regions, paragraphs, complete = next(iter(data.train))
+regions, paragraphs, _ = next(iter(data.train))
 for name, tensor in {**regions._asdict(), "mask": regions.mask, "paragraphs": paragraphs}.items():
     print(f"{name:10} {tuple(tensor.shape)}")
 print(data.config)
@@ -193,8 +196,9 @@ tiny_regions.mask
 # A region's feature says *what* it shows, and its box *where*. The encoder, which is given too,
 # adds the two into one vector $v_j$ for each region $j$.
 #
-# > **We depart from the paper,** whose $v_j$ has no box. Without one, "on the left" would be a
-# > guess. We also use LayerNorm where it has batch normalisation, which it runs on batches of one.
+# > **We depart from the paper,** whose $v_j$ is a feature from the detector DenseCap, with no box.
+# > Without one, "on the left" would be a guess. We also use LayerNorm where it has batch
+# > normalisation, which it runs on batches of one.
 
 # %% tags=["core"]
 def box_features(boxes: Float[Tensor, "*regions 4"]) -> Float[Tensor, "*regions 20"]:
@@ -234,14 +238,14 @@ tiny_v.shape
 # scores each $v_j$ against it, and a softmax turns the scores into weights that sum to 1.
 #
 # The paper says only that $\alpha$ is "a single linear layer". The obvious reading is a layer over
-# $v_j$ and $\beta(q)$ joined end to end. Let us try that with two quite different queries, and then
+# $v_j$ and $\beta(q)$ joined end to end. Let us try that with two opposite queries, and then
 # a layer over their element-wise product:
 
 # %%
 torch.manual_seed(0)
-three, queries = torch.randn(3, 4), torch.randn(2, 4)  # three regions, two queries
+three, one_query = torch.randn(3, 4), 3 * torch.randn(4)  # three regions
 on_joined, on_product = torch.randn(8), torch.randn(4)
-for query in queries:
+for query in (one_query, -one_query):
     joined = (torch.cat([three, query.expand(3, 4)], dim=1) @ on_joined).softmax(0)
     product = ((three * query) @ on_product).softmax(0)
     print("joined:", joined.numpy().round(2), "  product:", product.numpy().round(2))
@@ -252,7 +256,9 @@ for query in queries:
 # and a softmax ignores that. Such a model would train without complaint, and look at the same place
 # for every sentence. So we read the paper as a product, $\odot$:
 #
-# $$s_j = \alpha^\top \big(v_j \odot \beta(q)\big) \qquad a_j = \text{softmax}_j (s_j + \log \pi_j) \qquad f = \sum_j a_j v_j \tag{5}$$
+# $$\text{score}_j = \alpha^\top \big(v_j \odot \beta(q)\big) \qquad a_j = \text{softmax}_j (\text{score}_j + \log \pi_j) \qquad f = \sum_j a_j v_j \tag{5}$$
+#
+# (The paper divides each score by the sum of all. Scores can be negative, so we use a softmax.)
 #
 # The **prior** $\pi_j$ is ours, and multiplies an item's odds. For now it is just the mask:
 # $\log 1 = 0$ leaves a region alone, and $\log 0 = -\infty$ gives padding a weight of exactly 0.
@@ -378,8 +384,8 @@ for number in (1, 2):
 
 
 # %% [markdown]
-# Untrained, it looks about evenly at the first picture's three regions. But the weights do change
-# from one sentence to the next, which is what training needs.
+# Untrained, it looks about evenly at the first picture's three regions. The weights change only in
+# the third decimal from one sentence to the next. But they do change, and training can build on it.
 #
 # ## The word RNN: which word can I borrow?
 #
@@ -407,7 +413,7 @@ class PhraseWords(NamedTuple):
 # |---|---|---|
 # | look at the phrases (Eq. 6) | $f^l_i = \text{attention}(u,\ q = [\text{topic},\ h^w_{i-1}],\ \log \pi_k = \log a_j)$ | `attention` |
 # | read | $h^w_i = \text{LSTM}([\text{dropout}(E_{w_{i-1}}),\ \text{topic},\ f^l_i],\ h^w_{i-1})$ | `embed`, `dropout`, `lstm` |
-# | guess the next word's embedding | $g_i = W\, \text{dropout}(h^w_i) + c$ | `dropout`, `output` |
+# | guess the next word's embedding | $g_i = \text{output}(\text{dropout}(h^w_i))$ | `dropout`, `output` |
 # | score every word against the guess | $\text{logits}_i = E\, g_i + b$ | `embed.weight`, `bias` |
 #
 # The last step uses $E$ again in place of a new matrix. This **weight tying** makes copying easy:
@@ -423,8 +429,8 @@ class PhraseWords(NamedTuple):
 #
 # - In `start`, make `log_a`, of shape (batch, words). A phrase word of region $j$ gets
 #   $\log(a_j + 10^{-9})$, and padding gets $-\infty$. The small number keeps the gradient finite.
-# - `step` is the table's first two lines. Return `self.logits(h_w, f_l)` for the new `h_w`, and the
-#   new state in the same order.
+# - `step` is the table's first two lines. The state's `topic` has been through `self.topic`
+#   already. Return `self.logits(h_w, f_l)` for the new `h_w`, and the new state in the same order.
 # - `logits` is its last two lines.
 #
 # `phrase_words` lays the phrases out in a row. `forward` is teacher forcing: it makes each sentence
@@ -844,14 +850,16 @@ if lesson.data.drawn:
     print(f"{scores.share_true(texts, val):.0%} of the sentences about {len(val)} pictures are wholly true.")
 
 # %% [markdown]
-# These are paragraphs: they open with the setting, bring in each thing with "a", and come back to
-# it with "the" or "it". About three sentences in four are wholly true, and a red one usually
-# has just one false fact.
+# These are paragraphs: they open with the setting, bring in a thing with "a", and come back to it
+# with "the" or "it". About three sentences in four are wholly true. Not every thing is told, and
+# now and then one is brought in twice. The training paragraphs leave things out too, since none has
+# more than six sentences, which is also the paper's limit in writing.
 #
 # ## Where it looks
 #
 # This is the paper's Figure 4. We give the written paragraphs back to your `plan`, and so get the
 # weights $a_j$ with which each sentence was written. The more weight a box has, the stronger it is drawn.
+# A frame round the whole picture is region 0.
 
 # %%
 my_picture = 0  # try others
@@ -974,9 +982,10 @@ lesson.show(figure, "rtt_phrases", alt="Bars: without phrases, true sentences an
 #
 # ## On real photos
 #
-# Your model knows drawn scenes only. The package ships this same generator, wider and with a few
-# additions of ours, trained on the text of some 4,800 real paragraphs (lesson 07 tells how). The
-# first use downloads 1 GB, for the networks that find a photo's regions.
+# Your model knows drawn scenes only. The package ships this same generator, wider, with a few
+# additions of ours and leave to write nine sentences, trained on the text of some 4,800 real
+# paragraphs (lesson 07 tells how). The first use downloads 1 GB, for the networks that find a
+# photo's regions.
 
 # %%
 if found := photos.sample_regions():

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 _NUMBERS_SHOWN, _CHARACTERS_SHOWN, _CALLS_SHOWN = 12, 160, 4
+_CUT_OFF = "Is a part cut off from it, by detach(), item(), data, float() or torch.tensor()?"
 
 
 class Case:
@@ -77,7 +78,8 @@ class Exercise:
                     return _explain(error, case, names)
                 for part in right:
                     if found := _difference(given.get(part), right[part], case.tolerance):
-                        return f"For {case.about}, {part}{found}. {case.hint}".strip()
+                        hint = _CUT_OFF if "gradient" in part else case.hint
+                        return f"For {case.about}, {part}{found}. {hint}".strip()
                 torch.set_rng_state(before := after)
         return None
 

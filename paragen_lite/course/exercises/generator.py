@@ -101,7 +101,7 @@ def _word_rnn(answer: Any) -> Iterator[Case]:
 
 
 def _reconstruction_loss(answer: Any) -> Iterator[Case]:
-    hint = "The targets are the words and END, but not START. Sum their cross-entropies."
+    hint = "The targets are the words and END, but not START. Take the sum, and not the mean."
     yield Case("one sentence", answer, randn(3, _WORDS), pad_paragraphs([[[4, 5]]]), hint=hint)
     hint = "Divide by the number of paragraphs, and not by that of sentences or of words."
     yield Case("a padded batch", answer, randn(13, _WORDS), _paragraphs(), hint=hint)

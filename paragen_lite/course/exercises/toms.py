@@ -23,6 +23,7 @@ from paragen_lite.training.optimizer import TrainConfig
 _LSTM = core.LstmConfig(embed=4, hidden=5, layers=1, input_dropout=0)
 _GATES = core.TomsConfig(gate=3, context=7)
 _VOCABULARY = Vocabulary.build(["dog cat kite red"], least_count=1)
+_READ = "Read the words with `read_words`, which has their dropout."
 _WORDS, _FEATURES = len(_VOCABULARY), 6
 
 
@@ -52,6 +53,12 @@ def _sentences() -> Tensor:
 
 def _lstm() -> core.PictureLstm:
     return core.PictureLstm(_FEATURES, _WORDS, _LSTM)
+
+
+def _input_dropout(model: Any) -> Any:
+    """From now on, only its words are dropped out."""
+    model.dropout.p, model.lstm.dropout.p = 0.0, 0.5
+    return model
 
 
 def _toms(kind: Any) -> Any:
@@ -89,6 +96,9 @@ def _nic(answer: Any) -> Iterator[Case]:
 
     hint = "h_t goes through self.dropout before self.output."
     yield Case("losses in training", drops_out, nic, loss, randn(2, _FEATURES), hint=hint)
+    yield Case(
+        "losses in training", drops_out, _input_dropout(nic), loss, randn(2, _FEATURES), hint=_READ
+    )
     yield Case("start", nic.start, randn(2, _FEATURES), hint="Return the state alone, without h_0.")
     hint = "Embed the words, and take one step. Return the logits, and the new state."
     yield Case("step", nic.step, torch.tensor([4, 7]), (randn(2, 5), randn(2, 5)), hint=hint)
@@ -157,6 +167,9 @@ def _toms_model(answer: Any) -> Iterator[Case]:
     yield Case("forward's topic logits", part, toms, 1, features, hint=hint)
     hint = "The LSTM starts from the picture, and a sentence's bias is added at each of its steps."
     yield Case("forward's word logits", part, toms, 0, features, hint=hint)
+    yield Case(
+        "forward in training", drops_out, _input_dropout(toms), part, 0, features, hint=_READ
+    )
     hint = "The bias is made from ṽ, not h_0. It follows the LSTM's tensors, in one flat tuple."
     yield Case("start", toms.start, features, topics, hint=hint)
     state = randn(2, 5), randn(2, 5), randn(2, _WORDS)
@@ -167,14 +180,14 @@ def _toms_model(answer: Any) -> Iterator[Case]:
 def _topic_loss(answer: Any) -> Iterator[Case]:
     hint = "Each topic is a yes-or-no question of its own: sigmoids, and no softmax. Sum them."
     yield Case("one sentence", answer, randn(1, 4), torch.tensor([3]), hint=hint)
-    hint = "Divide by the number of sentences."
+    hint = "F.one_hot must be told the number of topics. Divide by the number of sentences."
     yield Case("a batch", answer, randn(3, 4), torch.tensor([0, 2, 0]), hint=hint)
 
 
 def _toms_losses(answer: Any) -> Iterator[Case]:
     toms = _toms(core.Toms)
     for top, hint in (
-        (1, "The model reads all tokens but the last, and is scored on all but the first."),
+        (1, "Draw among `top_topics`. The inputs lack the last token, and the targets the first."),
         (2, "Call sample_topics once, with top_topics, and use that draw for both losses."),
     ):
         batch = train.Batch(randn(16, _FEATURES), _sentences().repeat(8, 1), torch.rand(16, 4))
