@@ -42,24 +42,24 @@ def test_an_answer_may_use_the_students_own_cells_and_lose_its_tags():
 
 def test_a_class_is_marked_with_the_original_checks_and_a_mistake_costs_one_mark(cli, tmp_path):
     work = tmp_path / "class"
-    ada = lesson_04(
+    theirs = lesson_04(
         ("scores + log_prior", "scores"),  # wrong, and the next two exercises use it
         ('lesson.check("Attention", globals())', 'print("✓ Exercise 1 passes.")'),
         ("targets = paragraphs[..., 1:]", "targets = paragraphs[..., 1:"),
         ("present = paragraphs[..., 0] != PAD", "present = sum({1: 2}.values)"),
     )
-    hand_in(ada, work / "Ada Ö/notebooks/04_rtt_gan_generator.ipynb")
-    hand_in(for_students(original("04")), work / "Ada Ö/notebooks/04_rtt_gan_generator.py")
-    hand_in(original("04"), work / "Ada Ö/notebooks/.ipynb_checkpoints/04.ipynb")
+    hand_in(theirs, work / "Group Ö/notebooks/04_rtt_gan_generator.ipynb")
+    hand_in(for_students(original("04")), work / "Group Ö/notebooks/04_rtt_gan_generator.py")
+    hand_in(original("04"), work / "Group Ö/notebooks/.ipynb_checkpoints/04.ipynb")
     hand_in(for_students(original("04")), work / "=1+1_04_rtt_gan_generator.ipynb")
     (work / "cut off.ipynb").write_text('{"cells": [')
 
     done = cli("mark", "class")
     assert done.returncode == 0 and "cut off.ipynb" in done.stderr
-    assert done.stdout.split() == "student 04 total =1+1 0/7 0 Ada Ö 4/7 4".split()
+    assert done.stdout.split() == "student 04 total =1+1 0/7 0 Group Ö 4/7 4".split()
     with (tmp_path / "marks.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
-    assert [row["student"] for row in rows] == ["'=1+1"] * 7 + ["Ada Ö"] * 7
+    assert [row["student"] for row in rows] == ["'=1+1"] * 7 + ["Group Ö"] * 7
     assert "".join(row["passed"] for row in rows) == "0000000" + "0110011"
     assert "padded rows" in rows[7]["reason"] and "not defined" in rows[10]["reason"]
     assert "raised TypeError" in rows[11]["reason"] and rows[7]["file"].endswith(".ipynb")
@@ -71,7 +71,7 @@ def test_an_endless_loop_or_a_crash_costs_one_mark(tmp_path, monkeypatch):
         ("targets = paragraphs[..., 1:]", "while True: __import__('time').sleep(1)"),
         ("known = (ids > UNKNOWN)", "known = __import__('os')._exit(1)"),
     )
-    hand_in(notebook, tmp_path / "bo/renamed.py")
+    hand_in(notebook, tmp_path / "second/renamed.py")
     (tmp_path / "marks.csv").write_text("student,lesson,exercise,name,passed,reason,file\n")
     reasons = [row["reason"] for row in mark(tmp_path, out=tmp_path / "marks.csv")]
     assert reasons == ["", "", "", "It did not end in 8 seconds.", "", "It crashed Python.", ""]
