@@ -24,9 +24,10 @@
 # trains anything, and then train its three settings: Semi (captions and unpaired text), Fully
 # (pairs), and both together.
 #
-# This builds on lesson 04's generator; you need not know GANs. Reading takes about an hour. Running
-# takes up to a quarter of an hour on scenes, and less under `make course`, which trains these
-# models on the side. New terms are in the [glossary](../docs/glossary.md).
+# This builds on lesson 04's generator; you need not know GANs. Reading takes about an hour. In our
+# `make course`, which trains these models on the side, running took under two minutes. Run alone,
+# the lesson must first train them, and takes longer. New terms are in the
+# [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
 import importlib.util
@@ -205,7 +206,7 @@ show_source(Critic, SentenceCritic, TopicCritic)
 # the probabilities, as is usual. Without, it is the paper's form: only the chosen word's entry has
 # a gradient, that of its own probability.
 #
-# *Hint: add `p - p.detach()` to the one-hot. What can you multiply it by, to keep one entry?*
+# *Hint: add `p - p.detach()` to the one-hot. A product with a mask keeps just one entry of it.*
 
 # %% tags=["exercise"]
 def one_hot_with_gradient(logits: Tensor, every_word: bool) -> Tensor:
@@ -337,7 +338,7 @@ for variant in semi[1:]:
 # %% [markdown]
 # With the paper's recipe the ratio is many powers of ten below 1: Eq. 3 drowns the adversarial
 # term. On every weight that the two losses share, the critics then have no say, though the code
-# runs and the losses fall.
+# runs and the losses fall. With our recipe, they pull a few times as hard as Eq. 3.
 #
 # But look at the fatigue. In Semi, Eq. 3 never touches it, and RMSprop, like Adam, divides each
 # weight's gradient by its own usual size. So there even a tiny gradient makes steps, and only its
@@ -358,7 +359,7 @@ lesson.show(gallery(rows), "rtt_figure5", alt=alt, scenes_only=True)
 
 # %% [markdown]
 # This is the paper's Figure 5. A captioner that is asked six times tends to repeat its best
-# caption, and the paper's recipe without the fatigue leaves that as it is. With the fatigue, the
+# caption, and the paper's recipe without the fatigue leaves that as it is. With the fatigue, most
 # sentences differ. They do not always tell you different *things*: a synonym may be enough to
 # please a critic.
 #
@@ -406,13 +407,13 @@ probes[probes["model"] == "Semi"].pivot_table("score", "critic", "text", sort=Fa
 # The table has the mean scores of Semi's critics; only differences within a row mean anything. In
 # the chart, two groups of bars sit at 50 by construction. The sentence critic sees one sentence at
 # a time, so it is blind to their order. The other sees a mean of words, so it is blind to *their*
-# order. That is why there are two. On scenes, each of ours nearly always catches the shuffle that
-# it can see, and the topic-transition critic catches repeats too. The paper's critics know
-# generated text, but do little better than chance on a shuffle. Bear in mind that our recipe trains
-# on such spoiled text, though not on these paragraphs, and the paper's does not.
+# order. That is why there are two. In our run on scenes, each of ours nearly always catches the
+# shuffle that it can see, and the topic-transition critic catches repeats too. The paper's critics
+# know generated text, but do no better than chance on a shuffle. Bear in mind that our recipe
+# trains on such spoiled text, though not on these paragraphs, and the paper's does not.
 #
-# Because there is a score at every step, we can see *where* a critic objects. Here is a real
-# paragraph, and the same with its third sentence replaced by its second:
+# Because there is a score at every step, we can see *where* a critic objects, if it does. Here is a
+# real paragraph, and the same with its third sentence replaced by its second:
 
 # %%
 told = max((split_sentences(example.paragraphs[0]) for example in val[:5]), key=len)[:4]
@@ -424,9 +425,10 @@ for sentences, scores in zip((told, again), critic.step_scores(steps).tolist(), 
     print(*(f"{score:+6.2f}  {s}" for s, score in zip(sentences, scores, strict=False)), "", sep="\n")
 
 # %% [markdown]
-# The scores agree until the texts part, in the third line. If the repeat does not score lower
-# there, that is no fault in the code: a critic that is right on most paragraphs can still miss a
-# single repeat.
+# The scores agree until the texts part, in the third line. A critic that caught the repeat would
+# score it lower there. In our run it scores a little *higher*, so this one slips through. That is
+# no fault in the code: the chart's win rate is for whole paragraphs, and a critic that is right on
+# most of them can still miss a single repeat.
 #
 # ## Fully, and Semi + Fully
 #
@@ -474,11 +476,12 @@ verdict_table(summary, ["CIDEr", "repetition", "truth"])
 #   with no critics. Its scores may still shift, as the recipe brings another optimiser, which can
 #   change the captioner's favourite sentence. With the fatigue it ends most repeats, and can even
 #   beat ours in METEOR.
-# - **Do the critics beat a rule that costs no training?** Not in CIDEr, where Sentence-Concat with
-#   blocking does as well as Semi or better, over the three seeds of lesson 07. Semi is the truer of
-#   the two, since sampled captions are often false.
-# - **What happens to truth, which no critic can see?** It falls. To say one safe sentence six times
-#   is rarely wrong, and every new one is a risk.
+# - **Do the critics beat a rule that costs no training?** They beat blocking alone, but not
+#   sampling with it. In CIDEr, Sentence-Concat with blocking ties with Semi in our run, and is 13
+#   ahead in the three-seed study of lesson 07. Semi is the truer of the two, since sampled captions
+#   are often false.
+# - **What happens to truth, which no critic can see?** Semi's falls, by ten points or so. To say
+#   one safe sentence six times is rarely wrong, and every new one is a risk.
 #
 # ## Scoring Semi where there are only captions
 #

@@ -16,14 +16,14 @@
 # %% [markdown]
 # # 06 · Training fast, on a laptop or a GPU
 #
-# **The same model and the same gradients can take days, or hours. Where does the time go?**
+# **The same model and the same gradients can take ten days, or under two. Where does the time go?**
 #
 # RTT-GAN was trained on one paragraph at a time. Our lessons train several such models while you
 # make tea, and this one shows how. We start from the papers' recipe, measure it, and change one
 # thing at a time, on *your* machine. Then come memory, precision, runs that survive a crash, and
 # several GPUs. You need no GPU: what keeps a GPU busy keeps a processor busy too. This builds on
-# the generator of lesson 04. Reading takes about an hour, and running about a minute. New terms
-# are in the [glossary](../docs/glossary.md).
+# the generator of lesson 04. Reading takes about an hour, and running took under a minute in our
+# `make course`. New terms are in the [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
 import importlib.util
@@ -78,16 +78,17 @@ for rows in (2**power for power in range(10)):
     batch = torch.randn(rows, 2048, device=device)
     products = per_second(lambda x: x @ weights.T, [batch], device, SECONDS[profile] / 10)
     rates[rows] = products * 2 * rows * weights.numel()  # a multiplication and an addition each
-alt = "Bars: the operations a second rise with the rows in the batch, and then level off."
+alt = "Bars: the operations a second rise several times over, from one row to 512."
 lesson.show(rate_by_rows(rates, f"One matrix product (this run, {machine})"), alt=alt)
 
 # %% [markdown]
 # This chart is most of the lesson. Nearly all of our models' arithmetic is matrix products, and
 # each bar is the same layer on a batch of another size. A GFLOP is a billion operations. With one
 # row, the machine fetches four million weights from memory, uses each once, and spends its time
-# waiting. With hundreds of rows, each fetched weight is used hundreds of times. The tallest bar is
-# about all that this machine can do, its **matrix-product rate**. On a GPU the climb is longer
-# still, as each call also has a fixed cost of some microseconds.
+# waiting. With hundreds of rows, each fetched weight is used hundreds of times. The climb ends at
+# all that the machine can do, its **matrix-product rate**. In our run the last bar is still a
+# little short of that. On a GPU the climb is longer still, as each call also has a fixed cost of
+# some microseconds.
 #
 # So the aim is **few, large products, and none of them wasted**. We call the code that gets there
 # the *tuned path*. Lessons 05 and 07 and `paragen-lite train` use it, where lessons 03 and 04 ran
@@ -166,8 +167,8 @@ before.round(1).to_frame()
 
 
 # %% [markdown]
-# Look at the last row: that many products for one paragraph, nearly all of them from the left of
-# the first chart. And see how much time is not in products at all, but in adding, copying and
+# One paragraph takes over 400 products, nearly all of them from the left of the first chart. And in
+# our run, more than half of the time is not in products at all, but in adding, copying and
 # autograd's own bookkeeping.
 #
 # ## Batches, and their padding
@@ -309,8 +310,9 @@ print(f"{len(ours):,} gradients differ by {(ours - plain).norm() / plain.norm():
 
 
 # %% [markdown]
-# float32 keeps about seven digits, so a difference near 1e-7 is rounding: the same numbers, added
-# in another order. The package's tests hold all of the tuned path to the plain code in this way.
+# float32 keeps about seven digits, so a difference of a few times 1e-7 is rounding: the same
+# numbers, added in another order. The package's tests hold all of the tuned path to the plain code
+# in this way.
 #
 # ## The ladder
 #
@@ -423,10 +425,10 @@ for batch in (four, full):
 
 # %% [markdown]
 # When memory runs out, the batch is what you can shrink, and `paragen-lite train` then suggests a
-# smaller `--batch-size`. The data set is in neither line. The regions' features stay in a store on
-# disk, and a batch reads only its own. For an NVIDIA GPU, PyTorch's `DataLoader` puts it into
-# **pinned** memory, from which the GPU can fetch it while it computes. On Linux, two workers read
-# the next batches meanwhile.
+# smaller `--batch-size`. The data set is in none of these lines. The regions' features stay in a
+# store on disk, and a batch reads only its own. For an NVIDIA GPU, PyTorch's `DataLoader` puts it
+# into **pinned** memory, from which the GPU can fetch it while it computes. On Linux, two workers
+# read the next batches meanwhile.
 #
 # ## Precision
 #

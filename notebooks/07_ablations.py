@@ -24,9 +24,9 @@
 # compare three ideas that came after the papers.
 #
 # This builds on the models of lessons 03 to 05, and the bootstrap of lesson 00. Two late sections
-# look ahead to lessons 08 and 09. Reading takes an hour and a half. Running takes a few minutes on
-# scenes once the models are trained, which `make course` begins on the side. From nothing, allow an
-# hour. New terms are in the [glossary](../docs/glossary.md).
+# look ahead to lessons 08 and 09. Reading takes an hour and a half. In our `make course`, which
+# begins to train the models on the side, running took about ten minutes. Run alone, the lesson must
+# first train them all, and takes longer. New terms are in the [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
 import importlib.util
@@ -140,8 +140,9 @@ rtt_tables.budget_table(models)
 #
 # One function will score and save each table, draw its main point, and list the rest. Solid bars
 # are ours. Hollow bars are the paper's, from other data and another encoder: compare their order
-# with ours, and never their length. What we say of a table is about the scenes, where it held over
-# three seeds unless we say otherwise.
+# with ours, and never their length. What we say of a table is about the scenes. It holds both for
+# *our run*, the one seed of our `make course`, and for the means of *the study*, an earlier run
+# with three seeds, unless we name one of them.
 
 # %%
 tables, summaries = {}, {}
@@ -204,8 +205,9 @@ report(
 # %% [markdown]
 # In beam order, TOMS's three sentences cover far more than either rival's, and repeat far less: the
 # paper's main claim. Consensus raises every model's IC and CIDEr, the rivals' IC most, and makes
-# NIC and TOMS less true. Since it adds variety by itself, the claims about topics will rest on the
-# rows in beam order.
+# NIC and TOMS less true. In our run it even lifts ATT-FCN's IC to TOMS's, though in the study TOMS
+# stays well ahead. Since it adds variety by itself, the claims about topics will rest on the rows
+# in beam order.
 #
 # > **We depart from ATT-FCN's paper:** our classifier is one linear layer on the whole-picture
 # > feature, trained with the captioner, and the attention has no regulariser.
@@ -229,7 +231,8 @@ if study["toms_table1"]:
 # A curve's start and its slope say different things. The start is one sentence: a beam's best tends
 # to be short and general, and a topic can ask for something more particular. The slope is what each
 # further sentence adds. TOMS's is the steepest, since a beam's sentences are near copies. So the
-# gap that you report depends on where you stop.
+# gap that you report depends on where you stop. With consensus, in our run, so does the winner:
+# ATT-FCN starts highest, and TOMS passes it at the fourth sentence.
 #
 # ## TOMS Table 3: does a sentence keep to its topic?
 #
@@ -313,10 +316,11 @@ report(
 )
 
 # %% [markdown]
-# Language attention is the large step, and our additions a smaller one. Without it, every model
-# loses even to a look-up of the nearest picture. (That is with one seed.) Regions-Hierarchical
-# plans each sentence without reading what it wrote, so it fills up with "It is large", short and
-# with nothing for "it" to mean.
+# Language attention is the large step, and our additions a smaller one. The three models without it
+# lose even to a look-up of the nearest picture. (That is our run; the study lacks this table.)
+# Regions-Hierarchical plans each sentence without reading what it wrote. Its paragraphs are the
+# shortest, and nearly half of their later sentences are repeats, or ones that the checker cannot
+# read.
 #
 # A part can matter because the task needs it, or because it speeds up learning: with phrases to
 # copy, a model need not first learn to read the features. A short training cannot tell these two
@@ -340,10 +344,14 @@ report(
 # %% [markdown]
 # Fully is far ahead of every baseline, and the critics add nothing to it. Semi needs them, but
 # either critic alone ends most of its repeats. Where two parts can do one job, taking out one of
-# them hides how useful it is. Two things differ from the paper: Semi + Fully falls below Fully, and
-# Semi does not beat Sentence-Concat in CIDEr, though it is much truer. (One seed can show a tie;
-# over three, it loses.) Read the Semi rows' CIDEr beside `words`. They must write six sentences,
-# which is more than most references have, so a variant can score higher just by keeping them short.
+# them hides how useful it is. In CIDEr, Semi gains from each critic in our run, but only from the
+# topic-transition critic in the study.
+#
+# Three more things differ from the paper. Regions-Hierarchical falls below Image-Flat in CIDEr, and
+# Semi + Fully below Fully. And Semi does not clearly beat Sentence-Concat in CIDEr, though it is
+# much truer: they tie in our run, and Semi loses in the study. Read the Semi rows' CIDEr beside
+# `words`. They must write six sentences, where a reference has three to six, and they use more
+# words than the references. So a variant can score higher just by keeping its sentences short.
 #
 # The checker cannot read Template's frames, so that row has no truth. Second reference is the
 # paper's "Human", but on scenes a grammar wrote both. It has one reference where the models have
@@ -387,8 +395,9 @@ report("toms_table2", "TOMS as a paragraph writer", alt, ["CIDEr", "truth"], lis
 # So far each interval has covered one kind of luck, the choice of test pictures. The **seed** is
 # another. It sets the first weights, the order of the batches and the dropout, and two runs that
 # differ in nothing else end in different places. `make study` trains every row with three seeds.
-# (Its seed 0 need not match yours. Another processor rounds differently, and training magnifies
-# that.) Here is each claim's difference, as each seed alone would report it:
+# (The study's seed 0 matches neither our run nor, most likely, yours. It ran on another processor,
+# which rounds differently, and training magnifies that. Its code also drew the random numbers in
+# another order.) Here is each claim's difference, as each seed alone would report it:
 
 # %%
 if seeds == 1 or not still:
@@ -518,6 +527,12 @@ doubtful.drop(columns="paper").join(alone).round(1)
 # large. A small one can be reproduced though most of its seeds were unsure, if the three lie close
 # together.
 #
+# Even three seeds are not the last word. They share one scene encoder, and so one set of regions,
+# and the interval leaves out the luck of those. Our run has its own, and lies outside the study's
+# interval on five claims. The widest miss is "The sentence critic helps Semi": +23 in our run, and
+# −5 in the study. Two of the three contradicted claims are among the five, and our run shows a tie
+# on both. Only the harm that Semi's paragraphs do to Fully is found by both.
+#
 # When a claim fails, ask which of these it is before you blame the paper:
 #
 # - **The data.** A scene's paragraph is about which thing has which colour and place. One pooled
@@ -526,7 +541,7 @@ doubtful.drop(columns="paper").join(alone).round(1)
 # - **Our changes.** Our critics move only the fatigue, which is a cost for repeats, so neither can
 #   teach grammar or order. The claims about the critics are tested on *our* recipe.
 # - **The metric.** CIDEr pays for variety, true or not. Sentence-Concat draws its sentences at
-#   random and so has plenty. About half of its facts are false.
+#   random and so has plenty. Nearly half of its facts are false.
 # - **The teacher.** Semi + Fully can gain only if Semi's paragraphs are worth learning from. On
 #   scenes, about a quarter of their facts are false.
 # - **Chance.** Among 25 intervals of 95%, expect about one to miss.
@@ -590,7 +605,7 @@ if videos := rtt_tables.video_inputs(inputs):
     if not videos.motion:
         print("R3D-18's weights could not be had, so the models that need motion are left out.")
 report(
-    "rtt_table4", "Video", "Bars: direction needs all frames, and speed needs each second's motion.",
+    "rtt_table4", "Video", "Bars: all frames give the direction; each second's motion, the speed.",
     ["CIDEr", "direction", "speed"], ["Bleu_4", "METEOR", "CIDEr", "truth", "events_told"],
     rtt_tables.TABLE4_DIFFERENCES,
 )
@@ -627,10 +642,11 @@ report(
 )
 
 # %% [markdown]
-# The reward raises the CIDEr of both models. Fully stays about as true, but TOMS is less true and
-# repeats about twice as much, since it is paid for each sentence alone. Blocking ends all
-# repetition, and costs both some truth: when two things are "on the left", it forbids saying so.
-# Fully hardly repeats on scenes, so it gains nothing in return.
+# The reward raises the CIDEr of both models, though Fully's gain is sure only in the study: 11
+# points there, and 4 in our run. Fully stays about as true, but TOMS is less true and repeats about
+# twice as much, since it is paid for each sentence alone. Blocking ends all repetition, and costs
+# both some truth: when two things are "on the left", it forbids saying so. Fully hardly repeats on
+# scenes, so it gains nothing in return.
 #
 # ## Learning from text alone
 #
@@ -684,9 +700,9 @@ if still:
     lesson.show(figure, "beyond_text_only", alt=alt)
 
 # %% [markdown]
-# With no picture to learn from, Text only beats the look-up on both counts, and is level with Semi
-# in CIDEr, or ahead. (That is with one seed.) But it is much less true than Semi. A text has no
-# boxes, so "left of" can only be guessed, and a colour easily goes to the wrong thing.
+# With no picture to learn from, Text only beats the look-up on both counts, and is ahead of Semi in
+# CIDEr. (That is our run; the study lacks this table.) But it is much less true than Semi. A text
+# has no boxes, so "left of" can only be guessed, and a colour easily goes to the wrong thing.
 #
 # ## On real photos
 #
