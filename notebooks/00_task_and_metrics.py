@@ -87,8 +87,8 @@ lesson.show(pictures.gallery(rows), "examples", alt=alt, scenes_only=True)
 
 # %% [markdown]
 # A **caption** is one sentence, so it has to choose, and different writers choose differently. Put
-# several captions together and you have more facts, but no text: they repeat each other, and each
-# introduces its subject anew.
+# several captions together and you have more facts, but no text: they repeat each other, and none
+# builds on another.
 #
 # A **paragraph** adds two things. It is more *complete*, because it has room for the small things.
 # And it is *coherent*: it has an order, says "a dog" once and "the dog" or "it" afterwards, and
@@ -612,7 +612,7 @@ lesson.show(plot_cheats(probes, lesson.label), "metric_probes", alt=alt)
 # %% [markdown]
 # BLEU-1 and IC fall for different cheats, and none of these reaches the dashed line in all three
 # panels. That is why we report several metrics. But even together they are no test of truth:
-# shuffled into nonsense, a sentence keeps over half of each score.
+# shuffled into nonsense, a sentence keeps over half of each of these three scores.
 #
 # ## Is a difference real?
 #

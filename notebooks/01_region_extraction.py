@@ -452,8 +452,9 @@ quality.round(1)
 # %% [markdown]
 # These are percentages on the drawn validation scenes, with 95% confidence intervals. Nearly every
 # thing is found, few boxes are spare, and nearly every phrase is accurate. The weak spot is that
-# some phrases leave the colour out. The training texts never mention a red tree, a blue tent or the
-# other held-out combinations, and a bank cannot say what is not in it. Is that the cause?
+# some phrases leave the colour out. Some combinations, such as a red tree or a blue tent, are *held
+# out* of the training scenes, so that memorising is not enough. A bank cannot say what is not in
+# it. Is that the cause?
 
 # %%
 in_bank = [set(phrase.split()) for phrase in bank.phrases]

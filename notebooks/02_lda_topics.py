@@ -85,7 +85,7 @@ lesson.show(figure, "toms_figure1", alt=alt, scenes_only=True)
 
 # %% [markdown]
 # Each sentence begins with the number of its likeliest topic. Words that are among that topic's ten
-# likeliest share its colour, and the first four of those are in grey. (The colours start anew for
+# likeliest share its colour, and the grey brackets list the first four. (The colours start anew for
 # each picture.) One picture's sentences fall under several topics: those are the angles.
 #
 # ## The story that LDA tells

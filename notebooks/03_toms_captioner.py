@@ -481,7 +481,8 @@ for width in (1, 2):
 # keeps "the" alive, and finds a likelier sentence.
 #
 # The search ends with several sentences, so it is also the obvious way to get three from NIC. These
-# are the first validation pictures. On scenes, a sentence is red if any fact in it is false.
+# are the first validation pictures. On scenes, a sentence is red if any fact in it is false, or
+# if it is outside the scenes' grammar, which is all that the checker can read.
 
 # %%
 features = data.inputs(val)

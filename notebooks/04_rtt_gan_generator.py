@@ -384,8 +384,8 @@ for number in (1, 2):
 
 
 # %% [markdown]
-# Untrained, it looks about evenly at the first picture's three regions. The weights change only in
-# the third decimal from one sentence to the next. But they do change, and training can build on it.
+# Untrained, it looks about evenly at the first picture's three regions. The weights barely change
+# from one sentence to the next. But they do change, and training can build on it.
 #
 # ## The word RNN: which word can I borrow?
 #
@@ -834,7 +834,7 @@ lesson.show(figure, "rtt_generator_training", alt="Both losses fall steeply, and
 # ## What it writes
 #
 # These are the first validation pictures, not a selection. On scenes, a sentence is red if any fact
-# in it is false.
+# in it is false, or if it is outside the scenes' grammar, which is all that the checker can read.
 
 # %%
 seen = data.inputs(val)
@@ -858,8 +858,8 @@ if lesson.data.drawn:
 # ## Where it looks
 #
 # This is the paper's Figure 4. We give the written paragraphs back to your `plan`, and so get the
-# weights $a_j$ with which each sentence was written. The more weight a box has, the stronger it is drawn.
-# A frame round the whole picture is region 0.
+# weights $a_j$ with which each sentence was written. Each panel has the two boxes with most
+# weight, the first in blue. A frame round the whole picture is region 0.
 
 # %%
 my_picture = 0  # try others
@@ -869,12 +869,13 @@ with torch.no_grad():
 titles = [textwrap.fill(sentence, 36) for sentence in texts[my_picture]]
 axes = pictures.panels([val[my_picture].picture()] * len(titles), titles, in_a_row=3)
 for ax, weights in zip(axes, plans.attention[my_picture], strict=False):
-    pictures.draw_boxes(ax, seen.boxes[my_picture], strengths=weights)
+    most = weights.topk(min(2, len(weights)))
+    pictures.draw_boxes(ax, seen.boxes[my_picture, most.indices], [f"{a:.0%}" for a in most.values])
 alt = "One picture, once for each sentence. The most attended box moves from thing to thing."
 lesson.show(plt.gcf(), "rtt_figure4", alt=alt, scenes_only=True)
 
 # %% [markdown]
-# The box moves on from sentence to sentence, mostly to the thing that is being described. Nobody
+# The blue box moves on from sentence to sentence, mostly to the thing that is being described. Nobody
 # told the model which box goes with which sentence: looking there just made the words easier to
 # predict. But such figures always convince, since we see what we hope to. On scenes we can count
 # how often the most attended box is on the sentence's subject:

@@ -545,7 +545,10 @@ lesson.show(figure, "video_attention", alt=alt, scenes_only=True)
 
 # %% [markdown]
 # Each sentence's weights sum to 100. In a drawn clip, the orange line shows when the sentence's
-# event really takes place, and a made-up event has none. The dark cells make a staircase: the model
+# event really takes place. An event counts as *true* if that thing does that action, even at
+# another speed or in another direction than we are told. A made-up one has no line.
+#
+# The dark cells make a staircase: the model
 # walks through the video as it writes. The first sentence is about the setting, which any second
 # shows.
 #

@@ -81,7 +81,8 @@ lesson.show(figure, "beyond_published", alt=alt, scenes_only=True)
 # `kept_generator` gives us lesson 04's `Generator`, with the weights that you trained there. (If
 # you skipped that lesson, it trains them now.) We let it describe the validation pictures, and pick
 # the two paragraphs that repeat the most **trigrams**, or runs of three words. On scenes, a
-# sentence is red if any fact in it is false.
+# sentence is red, and counts as false, if any fact in it is false or if it is outside the scenes'
+# grammar, which is all that the checker can read.
 
 # %%
 data, val = ParagraphData(lesson.inputs), lesson.inputs.split("val")[:200]
@@ -447,7 +448,7 @@ alt = "A training picture with its reference, a greedy paragraph and three drawn
 lesson.show(pictures.gallery([(train[0].picture(), lines)]), alt=alt)
 
 # %% [markdown]
-# The draws differ, and so do their rewards: that difference is all that the model learns from. It
+# Different draws can earn different rewards, and that is all that the model learns from. It
 # gets one number for a whole paragraph, and is never told *which* word earned it. Nor does the
 # reward know what is red. It pays for runs of words that the reference has too.
 #
@@ -572,13 +573,13 @@ changes.pivot_table("text", "change", "metric", aggfunc="first", sort=False)
 # %% [markdown]
 # On scenes, we can conclude three things.
 #
-# - **Blocking costs truth.** It ends repetition, but fewer sentences are true, and CIDEr hardly
+# - **Blocking costs truth.** It ends repetition, but more sentences are red, and CIDEr hardly
 #   moves. This model had little repetition to lose. And some of it was right: two things can both
 #   be "on the left", and the rule makes the model say something else of the second.
-# - **The reward raises CIDEr, and leaves the repeats.** Truth does not suffer, and in most runs it
-#   gains: every reference here is true, so a true sentence tends to earn more. But only the checker
-#   can tell us that. CIDEr can no longer vouch for a model that was trained to please it. That, and
-#   a second stage of training, is the reward's price.
+# - **The reward raises CIDEr, and repeats no less:** a little more, in fact. Truth does not suffer,
+#   and in most runs it gains: every reference here is true, so a true sentence tends to earn more.
+#   But only the checker can tell us that. CIDEr can no longer vouch for a model that was trained to
+#   please it. That, and a second stage of training, is the reward's price.
 # - **Both together** keep the higher CIDEr and have no repeats, but they pay blocking's price. Had
 #   we looked at CIDEr and repetition only, we would have called this the best model. It says more
 #   false things than the one that we started from.

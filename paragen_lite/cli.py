@@ -243,8 +243,10 @@ def mark(
     marks = pd.DataFrame(paragen_lite.mark(folder, out=out))
     passed = marks.groupby(["student", "lesson"])["passed"]
     table = passed.agg(lambda own: f"{own.sum()}/{len(own)}").unstack(fill_value="-")
-    table["total"] = marks.groupby("student")["passed"].sum()
+    asked = len(marks.drop_duplicates(["lesson", "exercise"]))
+    table["total"] = marks.groupby("student")["passed"].sum().astype(str) + f"/{asked}"
     print(table.reset_index().to_string(index=False))
+    print(f"The reason for each miss is in {out}.", file=sys.stderr)
 
 
 @app.command()

@@ -2,6 +2,8 @@
 
 import ast
 import io
+import linecache
+import re
 from collections.abc import Iterator
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from functools import cache
@@ -11,7 +13,7 @@ import jupytext
 from IPython.core.inputtransformer2 import TransformerManager
 from nbformat import NotebookNode
 
-from paragen_lite.course.exercises import exercises_of
+from paragen_lite.course.exercises.index import exercises_of
 from paragen_lite.course.places import installed_course
 
 _DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
@@ -47,7 +49,9 @@ def definitions(notebook: NotebookNode, lesson: str) -> dict[str, Any]:
     names = {"__name__": "__main__"}
     for node in (*_given(lesson), *statements(notebook)):
         with suppress(Exception, SystemExit):  # the check then says what is missing
-            exec(compile(ast.Module([node], []), "<answer>", "exec"), names)
+            code, file = ast.unparse(node), f"<answer {id(node)}>"
+            linecache.cache[file] = len(code), None, code.splitlines(), file  # for the messages
+            exec(compile(code, file, "exec"), names)
     return names
 
 
@@ -58,4 +62,14 @@ def fault_in(notebook: NotebookNode, lesson: str, number: int) -> str | None:
     with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         names = definitions(notebook, lesson)
         names |= {other.name: other.reference for other in exercises if other is not own}
-        return own.fault(names)
+        return (own.name not in names and _typo(notebook, own.name)) or own.fault(names)
+
+
+def _typo(notebook: NotebookNode, name: str) -> str | None:
+    for cell in notebook.cells:
+        if cell.cell_type == "code" and re.search(rf"^(def|class) {name}\b", cell.source, re.M):
+            try:
+                ast.parse(cell.source)
+            except SyntaxError as error:
+                return f"Its cell has a SyntaxError in line {error.lineno}: {error.msg}"
+    return None

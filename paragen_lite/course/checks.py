@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 _NUMBERS_SHOWN, _CHARACTERS_SHOWN, _CALLS_SHOWN = 12, 160, 4
+_CHANGED = "your code changed its input in place. Work on a copy"
 _CUT_OFF = "Is a part cut off from it, by detach(), item(), data, float() or torch.tensor()?"
 
 
@@ -24,7 +25,7 @@ class Case:
         tolerance: float = 1e-4,
     ) -> None:  # fmt: skip
         self.about, self.function, self.arguments = about, function, arguments
-        self.hint, self.tolerance = hint, tolerance
+        self.hint, self.tolerance = hint and f"One thing to check: {hint}", tolerance
 
     def outcome(self) -> dict[str, Any]:
         """What the call returns, leaves of its arguments, and sends back as gradients."""
@@ -33,7 +34,7 @@ class Case:
         for part in (getattr(self.function, "__self__", self.function), *self.arguments):
             leaves |= dict(part.named_parameters()) if isinstance(part, nn.Module) else {}
         result = self.function(*self.arguments)
-        outcome = {"the result": result, "the arguments, after the call,": self.arguments}
+        outcome = {"the result": result, _CHANGED: self.arguments}
         finite = [tensor[tensor.isfinite()] for tensor in _tensors(result) if tensor.requires_grad]
         gradients: Any = [None] * len(leaves)
         if finite and leaves:
@@ -78,8 +79,7 @@ class Exercise:
                     return _explain(error, case, names)
                 for part in right:
                     if found := _difference(given.get(part), right[part], case.tolerance):
-                        hint = _CUT_OFF if "gradient" in part else case.hint
-                        return f"For {case.about}, {part}{found}. {hint}".strip()
+                        return _describe(case, part, found)
                 torch.set_rng_state(before := after)
         return None
 
@@ -108,12 +108,20 @@ def drops_out(module: nn.Module, call: Callable[..., Tensor], *arguments: Any) -
     return "the same each time" if torch.equal(first, second) else "random"
 
 
+def _describe(case: Case, part: str, difference: str) -> str:
+    if part == _CHANGED:
+        return f"For {case.about}, {_CHANGED}."
+    return f"For {case.about}, {part}{difference}. {_CUT_OFF if 'gradient' in part else case.hint}"
+
+
 def _explain(error: BaseException, case: Case, names: Mapping[str, Any]) -> str:
     """With each line of the student's own that led to it: the last need not be the wrong one."""
     frames = traceback.walk_tb(error.__traceback__)
     own = [(frame.f_code, line) for frame, line in frames if frame.f_globals is names]
     if own and isinstance(error, NotImplementedError):
         return f"{own[-1][0].co_qualname} is not written yet."
+    if "in-place operation" in str(error):  # PyTorch's words, where the input has a gradient
+        return _describe(case, _CHANGED, "")
     lines = [f"For {case.about}, your code raised {type(error).__name__}: {error}"]
     for code, number in own[:_CALLS_SHOWN]:
         lines += [f"  in {code.co_qualname}: {linecache.getline(code.co_filename, number).strip()}"]

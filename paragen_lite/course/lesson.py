@@ -16,7 +16,7 @@ from IPython.display import Markdown, display
 from matplotlib.figure import Figure
 
 from paragen_lite.cache import atomic
-from paragen_lite.course.exercises import find_exercise
+from paragen_lite.course.exercises.index import find_exercise
 from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.readers import clips_for_profile, load_for_profile

@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from paragen_lite.cache import atomic
 from paragen_lite.course.answers import definitions, fault_in, original
-from paragen_lite.course.exercises import LESSONS, exercises_of
+from paragen_lite.course.exercises.index import LESSONS, exercises_of
 from paragen_lite.course.places import installed_course
 from paragen_lite.data.files import read_text
 from paragen_lite.errors import UserError
@@ -48,9 +48,15 @@ def mark(folder: str | Path, *, out: str | Path | None = "marks.csv") -> list[di
     work: dict[str, dict[tuple[str, ...], Work]] = {}
     for own in _notebooks(folder):
         code = tuple(cell.source for cell in own.notebook.cells if cell.cell_type == "code")
-        work.setdefault(_student(own.file), {}).setdefault(code, own)  # a pair is marked once
+        work.setdefault(_student(own.file) or folder.resolve().name, {}).setdefault(
+            code, own
+        )  # a pair is marked once
     if not work:
         raise UserError(f"{folder} holds no lesson. Give a folder of .ipynb or .py files.")
+    handed_in = {own.file.parts[0] for files in work.values() for own in files.values()}
+    for path in sorted(folder.glob("[!._]*/")):
+        if path.name not in handed_in and "notebooks" not in handed_in:
+            log.warning("%s holds no lesson, and so has no marks.", path)
     rows = []
     for student in tqdm(sorted(work), "students", delay=1):
         rows += _best_rows(student, list(work[student].values()))
@@ -78,8 +84,9 @@ def _passed(rows: list[dict[str, Any]]) -> int:
 
 def _notebooks(folder: Path) -> Iterator[Work]:
     """A notebook is known by the exercises that it names, so that its file can have any name."""
-    for path in sorted(folder.rglob("*")):
-        own, kind = path.relative_to(folder), _FORMATS.get(path.suffix.lower())
+    root, paths = (folder.parent, [folder]) if folder.is_file() else (folder, folder.rglob("*"))
+    for path in sorted(paths):
+        own, kind = path.relative_to(root), _FORMATS.get(path.suffix.lower())
         if not kind or any(part.startswith(".") or part in _NOT_WORK for part in own.parts):
             continue
         try:
@@ -102,7 +109,7 @@ def _student(path: Path) -> str:
     if folders := [part for part in path.parts[:-1] if part != "notebooks"]:
         return "/".join(folders)
     lessons = "|".join(path.stem for path in installed_course().glob("notebooks/[0-9]*.py"))
-    return re.sub(lessons, "", path.stem, flags=re.IGNORECASE).strip(" _-") or "(no name)"
+    return re.sub(lessons, "", path.stem, flags=re.IGNORECASE).strip(" _-")
 
 
 def _faults(work: list[Work]) -> list[str]:

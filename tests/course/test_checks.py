@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from paragen_lite.course.checks import Case, Exercise, randn
-from paragen_lite.course.exercises import find_exercise
+from paragen_lite.course.exercises.index import find_exercise
 from paragen_lite.course.lesson import Lesson
 
 
@@ -18,7 +18,7 @@ def cases(answer):
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("pass", "the result is nothing, and should be a dict. Look again."),
+        ("pass", "the result is nothing, and should be a dict. One thing to check: Look again."),
         ("return {'twice': 2 * x}", "should have ['twice', 'rows']"),
         (
             "return {'twice': 2 * x[None], 'rows': [2]}",
@@ -30,8 +30,9 @@ def cases(answer):
         ("return {'twice': 2 * x, 'rows': [2]}", "For numbers, the result['rows'][0] is 2, and"),
         (
             "return {'twice': 2 * x if len(x) == 2 else x.mul_(2), 'rows': [len(x)]}",
-            "after the call",
+            "in place",
         ),
+        ("return x.mul_(2)", "For a pair, your code changed its input in place"),
         ("return sum({'a': 1})", "For a pair, your code raised TypeError"),
         ("raise SystemExit", "raised SystemExit"),
         ("return double(x)", "raised RecursionError"),

@@ -14,7 +14,7 @@ import pytest
 import paragen_lite
 from paragen_lite.course.answers import definitions, original
 from paragen_lite.course.copying import for_students
-from paragen_lite.course.exercises import LESSONS, exercises_of
+from paragen_lite.course.exercises.index import LESSONS, exercises_of
 
 PACKAGE = Path(paragen_lite.__file__).parent
 SOLUTION = re.compile(r"### BEGIN SOLUTION(.*?)### END SOLUTION", re.DOTALL)

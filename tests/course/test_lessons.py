@@ -10,7 +10,7 @@ import nbformat
 import pandas as pd
 import pytest
 
-from paragen_lite.course.exercises import exercises_of
+from paragen_lite.course.exercises.index import exercises_of
 
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted(ROOT.glob("notebooks/[0-9]*.py"))

@@ -7,7 +7,7 @@ import pytest
 from paragen_lite import UserError, mark
 from paragen_lite.course.answers import fault_in, original
 from paragen_lite.course.copying import for_students
-from paragen_lite.course.exercises import LESSONS, exercises_of
+from paragen_lite.course.exercises.index import LESSONS, exercises_of
 
 
 def lesson_04(*edits):
@@ -52,17 +52,20 @@ def test_a_class_is_marked_with_the_original_checks_and_a_mistake_costs_one_mark
     hand_in(for_students(original("04")), work / "Group Ö/notebooks/04_rtt_gan_generator.py")
     hand_in(original("04"), work / "Group Ö/notebooks/.ipynb_checkpoints/04.ipynb")
     hand_in(for_students(original("04")), work / "=1+1_04_rtt_gan_generator.ipynb")
+    (work / "empty").mkdir()
     (work / "cut off.ipynb").write_text('{"cells": [')
 
     done = cli("mark", "class")
-    assert done.returncode == 0 and "cut off.ipynb" in done.stderr
-    assert done.stdout.split() == "student 04 total =1+1 0/7 0 Group Ö 4/7 4".split()
+    assert done.returncode == 0 and "cut off.ipynb" in done.stderr and "empty holds" in done.stderr
+    assert done.stdout.split() == "student 04 total =1+1 0/7 0/7 Group Ö 4/7 4/7".split()
     with (tmp_path / "marks.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [row["student"] for row in rows] == ["'=1+1"] * 7 + ["Group Ö"] * 7
     assert "".join(row["passed"] for row in rows) == "0000000" + "0110011"
-    assert "padded rows" in rows[7]["reason"] and "not defined" in rows[10]["reason"]
-    assert "raised TypeError" in rows[11]["reason"] and rows[7]["file"].endswith(".ipynb")
+    assert "padded rows" in rows[7]["reason"] and "SyntaxError in line 6" in rows[10]["reason"]
+    assert "in stop_loss: present = sum(" in rows[11]["reason"] and rows[7]["file"].endswith(
+        ".ipynb"
+    )
 
 
 def test_an_endless_loop_or_a_crash_costs_one_mark(tmp_path, monkeypatch):
@@ -73,7 +76,9 @@ def test_an_endless_loop_or_a_crash_costs_one_mark(tmp_path, monkeypatch):
     )
     hand_in(notebook, tmp_path / "second/renamed.py")
     (tmp_path / "marks.csv").write_text("student,lesson,exercise,name,passed,reason,file\n")
-    reasons = [row["reason"] for row in mark(tmp_path, out=tmp_path / "marks.csv")]
+    reasons = [
+        row["reason"] for row in mark(tmp_path / "second/renamed.py", out=tmp_path / "marks.csv")
+    ]
     assert reasons == ["", "", "", "It did not end in 8 seconds.", "", "It crashed Python.", ""]
 
 

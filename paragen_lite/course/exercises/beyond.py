@@ -102,7 +102,13 @@ def _block_trigrams(answer: Any) -> Iterator[Case]:
     one, two = [[START, 4, 5, 6, END]], [[START, 4, 5, 6, END, PAD], [START, 4, 5, 7, 8, END]]
     both = [[START, 4, 5]] * 2
     for about, earlier, words, rows, hint in (
-        ("a first step", one, [[START]], [0], "Return the logits, and (*new inner state, said)."),
+        (
+            "a first step",
+            one,
+            [[START]],
+            [0],
+            "It may ban nothing. The new state is (*inner, said).",
+        ),
         ("a repeat", one, both[:1], [0], "Add `words` to `said` first. Ban with -torch.inf."),
         ("a repeat in a sentence", [[PAD]], [[START, 4, 5, 6, 4, 5]], [0], "Keep all of `said`."),
         ("two rows", two, both, [0, 1], "Each row has its own blocked words."),
@@ -115,7 +121,7 @@ def _block_trigrams(answer: Any) -> Iterator[Case]:
 def _drawn_log_probability(answer: Any) -> Iterator[Case]:
     three, two = [[4, 5, 4], [6], [7, 8]], [[9], [4, 5]]
     for about, texts, most, hint in (
-        ("one sentence", [[[4, 5]]], 6, "Sum log p of the words, of END, and of STOP."),
+        ("one sentence", [[[4, 5]]], 6, "Below max_sentences, STOP counts beside the tokens."),
         ("three sentences", [three], 6, "It went on twice: each time adds log sigmoid(-stop)."),
         ("a padded batch", [two, three, [[6]]], 6, "Each has its own sum, and none for padding."),
         ("a paragraph at the limit", [three, two], 3, "No STOP is drawn at `max_sentences`."),

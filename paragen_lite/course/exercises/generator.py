@@ -61,12 +61,17 @@ def _attention(answer: Any) -> Iterator[Case]:
 def _planner(answer: Any) -> Iterator[Case]:
     planner = build(answer, _SIZES)
     for about, mask, hint in (
-        ("a step", torch.ones(2, 3), "The query joins the new h_p and the old h_s, in that order."),
+        (
+            "one row",
+            torch.ones(1, 3),
+            "The query joins the new h_p and the old h_s, in that order.",
+        ),
         ("a step with a padded region", _regions().mask, "Attention takes the mask's log."),
     ):
-        state = randn(2, 3), randn(2, 3), randn(2, 7), randn(2, 7), randn(2, 3, 6), mask.bool()
+        n = len(mask)
+        state = randn(n, 3), randn(n, 3), randn(n, 7), randn(n, 7), randn(n, 3, 6), mask.bool()
         hint += " The result is (Plan, state), and a Plan is (topic, stop, attention)."
-        yield Case(about, planner.step, randn(2, 4), state, hint=hint)
+        yield Case(about, planner.step, randn(n, 4), state, hint=hint)
 
 
 def _word_rnn(answer: Any) -> Iterator[Case]:

@@ -209,7 +209,12 @@ def _cider_d(answer: Any) -> Iterator[Case]:
 def _picture_coverage(answer: Any) -> Iterator[Case]:
     two = ["A brown dog on a beach.", "A dog and a car in a street."]
     for about, written, references, hint in (
-        ("a short sentence", ["A dog."], ["A brown dog."], "Divide by the references' instances."),
+        (
+            "a short sentence",
+            ["A dog."],
+            ["A brown dog."],
+            "Call instances(*texts). Divide by |R|.",
+        ),
         ("a wrong word", ["A dog and a ball."], ["A brown dog."], "It neither earns nor costs."),
         ("two references", ["A brown dog."], two, "Take all the references together."),
         ("three sentences", ["A dog.", "A dog and a car.", "A beach."], two, "Take them together."),
@@ -228,6 +233,13 @@ def _bootstrap_interval(answer: Any) -> Iterator[Case]:
     yield Case("100 values and 20,000 samples", interval, values, hint=hint, tolerance=0.13)
     hint = "Take the quantiles of the means: the interval need not be symmetric."
     yield Case("nine 0s and a 1", interval, np.eye(10)[0], hint=hint, tolerance=0.01)
+
+    def one_sample_twice() -> list[float]:
+        first, second = (answer(values, np.random.default_rng(1), 1) for _ in range(2))
+        return [first[1] - first[0], first[0] - second[0]]
+
+    hint = "Draw `samples` test sets, and draw them with `rng`."
+    yield Case("one sample's width, and its change with the same rng", one_sample_twice, hint=hint)
 
 
 EXERCISES = [

@@ -110,11 +110,11 @@ def _pool_box(answer: Any) -> Iterator[Case]:
     counting, whole = torch.arange(16.0).view(1, 4, 4), torch.tensor([0.0, 0, 1, 1])
     hint = "Each bin is then one cell, read at its middle. Return each channel's largest."
     yield Case("a whole 4 x 4 grid in 4 x 4 bins", answer, counting, whole, 4, hint=hint)
-    hint = "Take the mean inside each bin, and only then the largest."
-    yield Case("the same in 2 x 2 bins", answer, counting, whole, 2, hint=hint)
+    hint = "Points lie in the middles of equal parts. Take each bin's mean, and then the largest."
+    yield Case("a whole 4 x 4 grid in 2 x 2 bins", answer, counting, whole, 2, hint=hint)
     hint = "xs run from left to right and ys from top to bottom, each in the middle of its part."
     quarter = torch.tensor([0.5, 0, 1, 0.5])
-    yield Case("its top right quarter", answer, counting, quarter, 2, hint=hint)
+    yield Case("a grid's top right quarter", answer, counting, quarter, 2, hint=hint)
     hint = "A bin is `down` rows by `across` columns. Each channel has its own largest bin."
     for about, box in (("a wide box", [0.1, 0.3, 0.9, 0.55]), ("a tall box", [0.7, 0, 0.95, 0.6])):
         yield Case(about, answer, randn(5, 12, 12), torch.tensor(box), hint=hint)

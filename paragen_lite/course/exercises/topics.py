@@ -51,6 +51,10 @@ def _sample_document(answer: Any) -> Iterator[Case]:
         words = draw(np.array([[0.7, 0.3, 0, 0], [0, 0.1, 0.1, 0.8]]), 1.0, 3, 2000)
         return np.array([(words == word).mean() for word in range(4)])
 
+    def changes() -> int:
+        first, second = (draw(np.eye(3) / 2 + 1 / 6, 1.0, 5, 20) for _ in range(2))
+        return (first != second).sum()
+
     def agreement(alpha: float) -> float:
         first, second = draw(np.eye(3), alpha, 2, 3000).T  # here a word tells its topic
         return (first == second).mean()
@@ -59,6 +63,8 @@ def _sample_document(answer: Any) -> Iterator[Case]:
     yield Case("one topic that always writes word 2", only_word, hint=hint)
     hint = "Draw each word at random from its topic's row of phi, and with the given rng."
     yield Case("the words' frequencies in 2,000 sentences", frequencies, hint=hint, tolerance=0.04)
+    hint = "Draw everything with `rng`, and nothing with np.random."
+    yield Case("the words that change when the same rng is given again", changes, hint=hint)
     hint = "Draw eta once a sentence, with alpha for every topic. Draw a new topic for each word."
     for alpha in (0.2, 2.0):
         about = f"how often a sentence's two words are of one topic, at alpha = {alpha}"

@@ -82,7 +82,7 @@ def _time_features(answer: Any) -> Iterator[Case]:
 
 def _timed_encoder(answer: Any) -> Iterator[Case]:
     encoder = build(answer, _FEATURES, _SIZES)
-    hint = "Add what, where and when, and no more: `forward` has the ReLU and the norm."
+    hint = "`when` reads time_features. Add the three terms, with no ReLU and no norm."
     yield Case("summed", encoder.summed, _regions(), hint=hint)
 
 
@@ -99,13 +99,14 @@ def _pooled_motion(answer: Any) -> Iterator[Case]:
 def _pooled_planner(answer: Any) -> Iterator[Case]:
     planner = build(answer, _SIZES, _MOTION)
     for about, mask, hint in (
-        ("a step", torch.ones(2, 3), "The query is [h_p, h_s, m], and the LSTM reads [f_v, m]."),
-        ("a step with a padded region", _regions().mask, "Padding must get no attention."),
+        ("one video", torch.ones(1, 3), "Follow each line of the table. `stop` is a logit."),
+        ("a batch with padding", _regions().mask, "Attention takes the mask's log."),
     ):
-        memory = randn(2, 3), randn(2, 3), randn(2, 7), randn(2, 7)
-        state = *memory, randn(2, 3, 6), mask.bool(), randn(2, 6)
-        hint += " The result is (Plan, state), and the new state ends with m too."
-        yield Case(about, planner.step, randn(2, 4), state, hint=hint)
+        rows = len(mask)
+        memory = randn(rows, 3), randn(rows, 3), randn(rows, 7), randn(rows, 7)
+        state = *memory, randn(rows, 3, 6), mask.bool(), randn(rows, 6)
+        hint += " The result is (Plan, state), with the new h and c of both LSTMs."
+        yield Case(about, planner.step, randn(rows, 4), state, hint=hint)
 
 
 EXERCISES = [
