@@ -416,7 +416,8 @@ nic_history.pivot(index="split", columns="epoch", values="sentence").round(1)
 # The loss, in *nats* (natural logarithms), falls on the validation pictures too. But it measures
 # teacher forcing, and in use there is no teacher: the model must build on its own words, mistakes
 # and all. That gap is called **exposure bias**, and lesson 09 returns to it. It means that we must
-# let the model write, and read the result.
+# let the model write, and read the result. (On a small data set of your own, the validation loss
+# will turn upwards. The model is then **overfitting**, and you should train for fewer epochs.)
 #
 # ## Beam search
 #
