@@ -37,7 +37,8 @@ def is_paragraphs(written, pictures):
 def test_the_manual_shows_every_command():
     released = "bench describe extract fetch init inspect run score tally train".split()
     assert set(released) <= set(COMMANDS)
-    assert flags_of("init")["--student"] is False and flags_of("train")["--init-from"]
+    assert flags_of("init") == {"--student": False, "--install-from": True}
+    assert flags_of("train")["--init-from"]
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -41,7 +41,7 @@ class Case:
             # Uneven weights: the plain sum of a softmax has no gradient.
             total: Any = sum((own * (1.7 * torch.arange(len(own))).cos()).sum() for own in finite)
             gradients = torch.autograd.grad(
-                total, [*leaves.values()], None, True, allow_unused=True
+                total, [*leaves.values()], retain_graph=True, allow_unused=True
             )
         for (name, leaf), gradient in zip(leaves.items(), gradients, strict=True):
             gradient = torch.zeros_like(leaf) if gradient is None else gradient

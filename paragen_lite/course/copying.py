@@ -23,7 +23,7 @@ _FILES = (
     "notebooks/*.ipynb",
     "notebooks/*.py",
 )
-_FORMATS = {".ipynb": "ipynb", ".py": "py:percent"}
+FORMATS = {".ipynb": "ipynb", ".py": "py:percent"}
 _SOLUTION = re.compile(r"### BEGIN SOLUTION.*?### END SOLUTION", re.DOTALL)
 _BLANK = "raise NotImplementedError  # your code"
 _NO_ADDRESS = 'address = ""'
@@ -47,13 +47,13 @@ def init(folder: str | Path, *, student: bool = False, install_from: str = "") -
     for name in names:
         if name.with_suffix("") not in taken:
             with atomic(folder / name) as scratch:
-                if (student or install_from) and name.suffix in _FORMATS:
+                if (student or install_from) and name.suffix in FORMATS:
                     lesson = jupytext.read(source / name.with_suffix(".py"))
                     for number, cell in enumerate(lesson.cells):
                         cell.id = f"cell-{number}"
                         cell.source = cell.source.replace(_NO_ADDRESS, address)
                     lesson = for_students(lesson) if student else lesson
-                    text = jupytext.writes(lesson, _FORMATS[name.suffix])
+                    text = jupytext.writes(lesson, FORMATS[name.suffix])
                     scratch.write_text(text, encoding="utf-8", newline="\n")
                 else:  # without the modes of a read-only install
                     shutil.copyfile(source / name, scratch)

@@ -142,6 +142,6 @@ def _display(picture: bytes, kind: str, alt: str) -> None:
 
 
 def show_source(*definitions: Any) -> None:
-    """The package's own code, so that a lesson never holds a second copy of it."""
+    """The package's own code, for a lesson that does not define it in a cell."""
     code = "\n".join(textwrap.dedent(inspect.getsource(item)) for item in definitions)
     display(Markdown(f"```python\n{code}```"))

@@ -1,6 +1,5 @@
 """A data set as batches of tensors, for the models that the lessons define in their own cells."""
 
-import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
@@ -13,7 +12,7 @@ from paragen_lite.batches import log_frequencies, pad_paragraphs, shuffled_batch
 from paragen_lite.captioners.base import Reader, Texts, to_device
 from paragen_lite.data.records import Example
 from paragen_lite.experiments import pairs, stages
-from paragen_lite.experiments.inputs import VALIDATION_PICTURES, Inputs, with_paragraph
+from paragen_lite.experiments.inputs import VALIDATION_PICTURES, Inputs
 from paragen_lite.regions.extraction import RegionSet
 from paragen_lite.regions.phrases import RegionReader
 from paragen_lite.rtt_gan.generator import GeneratorConfig, Paragraphs, RegionBatch
@@ -21,6 +20,7 @@ from paragen_lite.text import END, PAD, Vocabulary, split_sentences
 from paragen_lite.toms import train as toms
 from paragen_lite.toms.additions import WHITENING_ROWS, Whitening
 from paragen_lite.training.hardware import DEVICE_VARIABLE, choose_hardware
+from paragen_lite.training.optimizer import TrainConfig
 from paragen_lite.training.runs import Run
 
 _CPU = torch.device("cpu")
@@ -32,15 +32,13 @@ class Loader:
 
     make_batch: Callable[[list[int]], Any]
     lengths: Tensor
-    batch_size: int
-    most: int | None = None  # batches in a pass
+    config: TrainConfig
 
     def __len__(self) -> int:
-        whole = math.ceil(len(self.lengths) / self.batch_size)
-        return min(whole, self.most or whole)
+        return self.config.batches_an_epoch(len(self.lengths))
 
     def __iter__(self) -> Iterator[Any]:
-        for rows in shuffled_batches(self.lengths, self.batch_size)[: len(self)]:
+        for rows in shuffled_batches(self.lengths, self.config.batch_size)[: len(self)]:
             yield self.make_batch(rows.tolist())
 
 
@@ -90,7 +88,7 @@ class LessonData:
             return to_device(batch, self.device)
 
         lengths = torch.tensor([max(map(len, text)) for text in encoded])
-        return Loader(make_batch, lengths, self.training.batch_size, self.training.batches)
+        return Loader(make_batch, lengths, self.training)
 
 
 class CaptionData(LessonData):
@@ -106,8 +104,9 @@ class CaptionData(LessonData):
         self.top_words, self.writing = run.config.topics, run.final_writing or run.writing
         self.lstm_config, self.toms_config = run.config.lstm, run.config.toms
         self.whiten.measure(read(run.data.pictures[:WHITENING_ROWS]).float())
-        val = regions.dataset.split("val")[:VALIDATION_PICTURES]
-        held = [(k, [s]) for k, e in zip(regions.keys(val), val, strict=True) for s in e.sentences]
+        val = run.data.validation
+        pictures = list(zip(val.pictures, val.references, strict=True))[:VALIDATION_PICTURES]
+        held = [(key, [sentence]) for key, sentences in pictures for sentence in sentences]
         profile = pairs.sentence_profile(regions.dataset, inputs.profile)
         shares = pairs.training_topics(regions.dataset, profile).infer([s for _, (s,) in held])
         self.train = self._with_topics([pair[:2] for pair in run.data.pairs], run.data.topic_shares)
@@ -128,9 +127,9 @@ class ParagraphData(LessonData):
         self.config, self.max_sentences = GeneratorConfig(**sizes), run.writing.most_sentences
         seen: RegionBatch = read(run.data.pictures[: WHITENING_ROWS // 50])
         self.whiten.measure(seen.features[seen.mask].float())
-        val = list(map(with_paragraph, regions.dataset.split("val")[:VALIDATION_PICTURES]))
-        pictures = zip(regions.keys(val), val, strict=True)
-        held = [(key, split_sentences(example.paragraphs[0])) for key, example in pictures]
+        val = run.data.validation
+        pictures = zip(val.pictures, val.references, strict=True)
+        held = [(key, split_sentences(paragraphs[0])) for key, paragraphs in pictures]
 
         def join(seen: RegionBatch, paragraphs: Paragraphs, rows: list[int]) -> Any:
             return seen, paragraphs, torch.ones(len(rows), dtype=torch.bool)

@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from paragen_lite.cache import atomic
 from paragen_lite.course.answers import definitions, fault_in, original
+from paragen_lite.course.copying import FORMATS
 from paragen_lite.course.exercises.index import LESSONS, exercises_of
 from paragen_lite.course.places import installed_course
 from paragen_lite.data.files import read_text
@@ -24,7 +25,6 @@ from paragen_lite.training.processes import worker_pool
 
 COLUMNS = ["student", "lesson", "exercise", "name", "passed", "reason", "file"]
 SECONDS = 30  # for one exercise; a right answer takes less than one
-_FORMATS = {".ipynb": "ipynb", ".py": "py:percent"}
 _NOT_WORK = {"runs", "__MACOSX", "site-packages", "paragen_lite"}
 
 log = logging.getLogger(__name__)
@@ -48,9 +48,8 @@ def mark(folder: str | Path, *, out: str | Path | None = "marks.csv") -> list[di
     work: dict[str, dict[tuple[str, ...], Work]] = {}
     for own in _notebooks(folder):
         code = tuple(cell.source for cell in own.notebook.cells if cell.cell_type == "code")
-        work.setdefault(_student(own.file) or folder.resolve().name, {}).setdefault(
-            code, own
-        )  # a pair is marked once
+        student = _student(own.file) or folder.resolve().name
+        work.setdefault(student, {}).setdefault(code, own)  # a pair is marked once
     if not work:
         raise UserError(f"{folder} holds no lesson. Give a folder of .ipynb or .py files.")
     handed_in = {own.file.parts[0] for files in work.values() for own in files.values()}
@@ -86,7 +85,7 @@ def _notebooks(folder: Path) -> Iterator[Work]:
     """A notebook is known by the exercises that it names, so that its file can have any name."""
     root, paths = (folder.parent, [folder]) if folder.is_file() else (folder, folder.rglob("*"))
     for path in sorted(paths):
-        own, kind = path.relative_to(root), _FORMATS.get(path.suffix.lower())
+        own, kind = path.relative_to(root), FORMATS.get(path.suffix.lower())
         if not kind or any(part.startswith(".") or part in _NOT_WORK for part in own.parts):
             continue
         try:

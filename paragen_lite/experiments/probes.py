@@ -1,4 +1,4 @@
-"""What does a score reward, what has a critic learned, and where does a model look?"""
+"""What does a score reward, and what has a critic learned?"""
 
 from collections.abc import Sequence
 from dataclasses import replace

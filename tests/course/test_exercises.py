@@ -123,5 +123,8 @@ def test_the_student_edition_is_paired_and_lacks_the_solutions(tmp_path):
         assert [cell.source for cell in jupytext.reads(text, "py:percent").cells] == sources
         assert not any(cell.get("outputs") for cell in theirs.cells)
         assert len(sources) == len(original(lesson).cells) and "SOLUTION" not in text
+        changed = tagged(original(lesson), "exercise", "reveals-solution")
+        for cell, source in zip(original(lesson).cells, sources, strict=True):
+            assert cell.source == source or cell.source in [own.source for own in changed]
         for cell in tagged(original(lesson), "exercise"):
             assert not any(own.strip() in text for own in SOLUTION.findall(cell.source))
