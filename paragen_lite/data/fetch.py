@@ -19,7 +19,8 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from paragen_lite.cache import atomic
-from paragen_lite.data.files import entry_field, open_picture, read_json
+from paragen_lite.data.files import entry_field, read_json
+from paragen_lite.data.pictures import open_picture
 from paragen_lite.data.readers import read_dataset
 from paragen_lite.errors import UserError
 

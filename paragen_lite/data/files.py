@@ -1,17 +1,13 @@
-"""Reading a user's text, JSON or picture file, with an error that names it."""
+"""Reading a user's text or JSON file, with an error that names it."""
 
 import json
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import numpy as np
-from PIL import Image, ImageOps
-
+from paragen_lite.data.pictures import PICTURE_SUFFIXES
 from paragen_lite.errors import UserError
 
 MAX_FILE_BYTES = 1_000_000_000
-PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
-MAX_PIXELS = 80_000_000
 
 
 def read_text(path: Path) -> str:
@@ -51,24 +47,3 @@ def entry_field(entry: object, key: str, kinds: type | tuple[type, ...], where: 
 def picture_id(name: str) -> str:
     path = PurePosixPath(name.replace("\\", "/"))
     return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name
-
-
-def open_picture(path: Path) -> Image.Image:
-    """The upright RGB picture that a viewer would show."""
-    try:
-        with Image.open(path) as stored:
-            if stored.width * stored.height > MAX_PIXELS:
-                raise UserError(f"{path} has more than {MAX_PIXELS:,} pixels. Scale it down.")
-            picture = ImageOps.exif_transpose(stored)
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise UserError(f"{path} is not a readable picture ({error}). Replace it.") from error
-    if picture.mode.startswith("I;16"):  # Pillow's own conversion clips at 255
-        picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
-    return on_white(picture)
-
-
-def on_white(picture: Image.Image) -> Image.Image:
-    if picture.has_transparency_data:
-        paper = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(paper, picture.convert("RGBA"))
-    return picture.convert("RGB")

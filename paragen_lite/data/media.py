@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from paragen_lite.data.files import PICTURE_SUFFIXES
+from paragen_lite.data.pictures import PICTURE_SUFFIXES
 from paragen_lite.data.records import Example
 from paragen_lite.data.videos import VIDEO_SUFFIXES, Video
 from paragen_lite.errors import UserError

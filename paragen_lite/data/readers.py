@@ -10,7 +10,7 @@ from statistics import median
 
 from paragen_lite.cache import digest
 from paragen_lite.data.drawn import SCENES, drawn_clips, drawn_scenes
-from paragen_lite.data.files import PICTURE_SUFFIXES, picture_id
+from paragen_lite.data.files import picture_id
 from paragen_lite.data.layouts import (
     MAX_TEXT_CHARACTERS,
     NO_SPLIT,
@@ -22,6 +22,7 @@ from paragen_lite.data.layouts import (
     table_rows,
     video_folder_rows,
 )
+from paragen_lite.data.pictures import PICTURE_SUFFIXES
 from paragen_lite.data.records import Dataset, Example, Skipped
 from paragen_lite.data.region_files import VISUAL_GENOME, read_regions
 from paragen_lite.data.videos import VIDEO_SUFFIXES, Video

@@ -11,7 +11,7 @@ from PIL import Image
 from paragen_lite.cache import digest
 from paragen_lite.data import drawing
 from paragen_lite.data.clips import Clip
-from paragen_lite.data.files import open_picture
+from paragen_lite.data.pictures import open_picture
 from paragen_lite.data.region_files import RegionFile
 from paragen_lite.data.scenes import Scene
 from paragen_lite.data.videos import Video

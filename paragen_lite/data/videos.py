@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 from PIL import Image
 
-from paragen_lite.data.files import MAX_PIXELS, on_white
+from paragen_lite.data.pictures import MAX_PIXELS, on_white
 from paragen_lite.errors import UserError
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".gif"}

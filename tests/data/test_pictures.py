@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from paragen_lite.data import files
-from paragen_lite.data.files import open_picture
+from paragen_lite.data import pictures
+from paragen_lite.data.pictures import open_picture
 from paragen_lite.errors import UserError
 
 GREY = np.arange(24, dtype=np.uint8).reshape(4, 6) * 10
@@ -40,6 +40,6 @@ def test_truncated_and_oversized_photos_are_named(photos, monkeypatch):
     cut.write_bytes(cut.read_bytes()[:-80])
     with pytest.raises(UserError, match="cut.jpg is not a readable picture"):
         open_picture(cut)
-    monkeypatch.setattr(files, "MAX_PIXELS", 100)
+    monkeypatch.setattr(pictures, "MAX_PIXELS", 100)
     with pytest.raises(UserError, match="large.jpg has more than 100 pixels"):
         open_picture(large)
