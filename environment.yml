@@ -22,7 +22,8 @@ dependencies:
   - numpy>=2
   - pandas
   - papermill
-  - pillow
+  - pillow>=11.3
+  - pillow-heif
   - platformdirs
   - protobuf
   - psutil
