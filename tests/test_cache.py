@@ -36,7 +36,7 @@ def test_interrupted_work_is_not_taken_for_finished(empty_cache):
     with pytest.raises(KeyboardInterrupt):
         cached("runs", "key", interrupted)
     folder = cached("runs", "key", lambda folder: (folder / "whole").touch())
-    assert [path.name for path in folder.iterdir()] == ["whole"]
+    assert {path.name for path in folder.iterdir()} == {"whole", "checksum"}
 
 
 def test_a_digest_follows_a_modules_code_and_not_its_comments(tmp_path, monkeypatch):

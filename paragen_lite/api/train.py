@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,8 +14,9 @@ from paragen_lite.errors import UserError
 from paragen_lite.experiments import pairs
 from paragen_lite.experiments import variants as v
 from paragen_lite.experiments.inputs import CAPTIONERS, Inputs, read_inputs
-from paragen_lite.training.checkpoints import OutFolder, open_checkpoint
+from paragen_lite.training.checkpoints import open_checkpoint
 from paragen_lite.training.hardware import choose_hardware
+from paragen_lite.training.out_folder import OutFolder
 
 MODELS = {"nic": v.NIC, "toms": v.TOMS, "rtt-gan": v.FULLY}
 SETTINGS = {
@@ -103,16 +105,17 @@ def train(
             request[f"the digest of --{name.replace('_', '-')}"] = digests.get(name, "")[:8] or None
 
     out, processes = Path(out).expanduser(), hardware.processes
-    folder = OutFolder(out.absolute(), request, digest(code_digest(__name__), settings))
-    if processes.on_main(folder.is_finished):
-        log.warning("%s holds this run already.", out)
-        trained = open_checkpoint(folder.path, CAPTIONERS)
-    else:
-        writing = {"block_trigrams": True} if block_trigrams else {}
-        variant = replace(variant, self_critical=writing) if self_critical else variant
-        (trained,) = v.train_variants(inputs, [(variant, seed)], hardware, folder).values()
-        trained = trained.with_writing(**writing)
-        processes.on_main(partial(folder.keep, trained))
+    folder = OutFolder(out.absolute(), request, digest(code_digest(__name__), settings), CAPTIONERS)
+    with ExitStack() as held:  # the main process claims the folder for them all
+        if processes.on_main(lambda: held.enter_context(folder.claimed())):
+            log.warning("%s holds this run already.", out)
+            trained = open_checkpoint(folder.path, CAPTIONERS)
+        else:
+            writing = {"block_trigrams": True} if block_trigrams else {}
+            variant = replace(variant, self_critical=writing) if self_critical else variant
+            (trained,) = v.train_variants(inputs, [(variant, seed)], hardware, folder).values()
+            trained = trained.with_writing(**writing)
+            processes.on_main(partial(folder.keep, trained))
     processes.leave_at_exit()
     return trained
 

@@ -6,15 +6,19 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from paragen_lite.cache import atomic, cache_folder, is_current
+from paragen_lite.cache import cached, find
 from paragen_lite.course.loaders import ParagraphData
 from paragen_lite.course.loop import train
 from paragen_lite.rtt_gan.generator import Generator, Planner, RegionEncoder, WordRnn
 
+_FILE = "generator.safetensors"
+
 
 def keep_generator(generator: nn.Module, data: ParagraphData) -> None:
-    with atomic(_file(data)) as scratch:
-        save_file(generator.state_dict(), scratch)
+    def save(folder: Path) -> None:
+        save_file(generator.state_dict(), folder / _FILE)
+
+    cached("lessons", data.run.key, save, anew=True)
 
 
 def kept_generator(data: ParagraphData) -> Generator:
@@ -22,8 +26,8 @@ def kept_generator(data: ParagraphData) -> Generator:
     torch.manual_seed(0)
     encoder, planner = RegionEncoder(data.features, data.config), Planner(data.config)
     generator = Generator(encoder, planner, WordRnn(len(data.vocabulary), data.config))
-    if is_current(_file(data)):
-        kept, own = load_file(_file(data)), generator.state_dict()
+    if folder := find("lessons", data.run.key):
+        kept, own = load_file(folder / _FILE), generator.state_dict()
         if {k: v.shape for k, v in kept.items()} == {k: v.shape for k, v in own.items()}:
             generator.load_state_dict(kept)
             return generator.eval()
@@ -32,7 +36,3 @@ def kept_generator(data: ParagraphData) -> Generator:
     train(generator, lambda model, batch: model.losses(*batch), data)
     keep_generator(generator, data)
     return generator
-
-
-def _file(data: ParagraphData) -> Path:
-    return cache_folder() / "lessons" / f"{data.run.key}.safetensors"

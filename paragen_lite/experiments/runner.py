@@ -13,21 +13,23 @@ from joblib import cpu_count
 
 from paragen_lite.cache import (
     CACHE_VARIABLE,
-    cache_folder,
     cached,
     code_digest,
     digest,
+    find,
     is_cached,
     unfinished_file,
+    writable_place,
 )
 from paragen_lite.captioners.base import Captioner, Texts
 from paragen_lite.data.records import Example
 from paragen_lite.errors import UserError
 from paragen_lite.regions.extraction import RegionSet
-from paragen_lite.training.checkpoints import OutFolder, open_checkpoint, save_checkpoint
+from paragen_lite.training.checkpoints import open_checkpoint, save_checkpoint
 from paragen_lite.training.hardware import Hardware
 from paragen_lite.training.loop import Trainer
 from paragen_lite.training.optimizer import Diverged
+from paragen_lite.training.out_folder import OutFolder
 from paragen_lite.training.processes import worker_pool
 from paragen_lite.training.progress import Progress
 from paragen_lite.training.runs import Run
@@ -52,7 +54,7 @@ def train_runs(
         _side_by_side(waiting, workers, hardware, out)
     for run in stages.values():
         _finish(run, hardware, out)
-    return {name: _open(run, hardware) for name, run in runs.items()}
+    return {name: _open(run, hardware, out) for name, run in runs.items()}
 
 
 def _key(run: Run, hardware: Hardware) -> str:
@@ -77,28 +79,31 @@ def _apart_if_mixed(run: Run, hardware: Hardware, out: OutFolder) -> Run:
     return replace(run, resumed_in=str(out.path)) if mixed else run
 
 
-def _open(run: Run, hardware: Hardware) -> Captioner:
-    model = open_checkpoint(cache_folder() / "runs" / _key(run, hardware), [run.captioner])
+def _open(run: Run, hardware: Hardware, out: OutFolder | None) -> Captioner:
+    model = open_checkpoint(_finish(run, hardware, out), [run.captioner])
     model.writing = run.final_writing or run.writing
     for stage, account in zip(run.stages[::-1], model.about["stages"][::-1], strict=False):
         account["stage"] = stage.name  # a run of another name may have trained it
     return model
 
 
-def _finish(run: Run, hardware: Hardware, out: OutFolder | None) -> None:
+def _finish(run: Run, hardware: Hardware, out: OutFolder | None) -> Path:
+    """Returns its folder in the cache."""
     key, processes = _key(run, hardware), hardware.processes
     if processes.world_size == 1:  # it trains under the cache's lock, so no one does it twice
-        cached("runs", key, lambda folder: save_checkpoint(_train(run, hardware, out), folder))
-    elif not processes.on_main(partial(is_cached, "runs", key)):
+        return cached("runs", key, lambda to: save_checkpoint(_train(run, hardware, out), to))
+    if not processes.on_main(partial(is_cached, "runs", key)):
         save = partial(save_checkpoint, _train(run, hardware, out))
         processes.on_main(partial(cached, "runs", key, save))
-    processes.on_main(lambda: unfinished_file(key).unlink(missing_ok=True))
-    processes.require_shared(is_cached("runs", key), f"the cache, which {CACHE_VARIABLE} can name")
+    folder = find("runs", key)
+    processes.require_shared(folder is not None, f"the cache, which {CACHE_VARIABLE} can name")
+    assert folder
+    return folder
 
 
 def _train(run: Run, hardware: Hardware, out: OutFolder | None) -> Captioner:
     key, progress = _key(run, hardware), _progress(run, hardware, out)
-    start = _open(run.start, hardware) if isinstance(run.start, Run) else run.start
+    start = _open(run.start, hardware, out) if isinstance(run.start, Run) else run.start
     trainer = Trainer(f"{run.name}, seed {run.seed}", run.training, run.seed, hardware, progress)
     try:
         trainer.fit(partial(run.task, run, start, hardware))
@@ -107,7 +112,7 @@ def _train(run: Run, hardware: Hardware, out: OutFolder | None) -> Captioner:
         if not (trainer.at.history or start):
             raise UserError(f"{error} No epoch had ended, so there is no checkpoint.") from None
         # In the cache it lies apart, so that it never counts as finished.
-        folder = out.path if out else cache_folder() / "stopped" / key
+        folder = out.path if out else writable_place("stopped") / key
         keep = partial(out.keep, finished=False) if out else partial(save_checkpoint, folder=folder)
         hardware.processes.on_main(partial(keep, _trained_model(run, trainer, start)))
         raise UserError(f"{error} The last good checkpoint is in {folder}.") from None
@@ -137,7 +142,7 @@ def _side_by_side(
     waiting: list[Run], workers: int, hardware: Hardware, out: OutFolder | None
 ) -> None:
     """A run starts as soon as a core is free and the stage before it has ended."""
-    running: dict[Future[None], Run] = {}
+    running: dict[Future[Path], Run] = {}
     with worker_pool(workers, idle_seconds=300) as pool:
         while waiting or running:
             unfinished = {run.key for run in (*waiting, *running.values())}

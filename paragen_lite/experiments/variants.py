@@ -21,8 +21,8 @@ from paragen_lite.experiments.stages import (
     video,
 )
 from paragen_lite.extensions.self_critical import self_critical_run
-from paragen_lite.training.checkpoints import OutFolder
 from paragen_lite.training.hardware import Hardware, choose_hardware
+from paragen_lite.training.out_folder import OutFolder
 from paragen_lite.training.runs import Run
 
 

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, zip_longest
@@ -19,7 +19,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from paragen_lite.cache import cached, digest
+from paragen_lite.cache import cached, digest, explaining_full_disk, is_read_only
 from paragen_lite.data.records import Dataset, Example, Skipped
 from paragen_lite.errors import UserError
 from paragen_lite.regions.photos import GivenRegions
@@ -93,7 +93,8 @@ def fill_store(
 @contextmanager
 def only_writer(store: RegionStore, job: object) -> Iterator[None]:
     """Atomic shards make two writers safe; the lock spares the second from repeating the work."""
-    with FileLock(store.folder / f"{digest(job)}.lock"):
+    lock = FileLock(store.folder / f"{digest(job)}.lock")
+    with explaining_full_disk(store.folder), nullcontext() if is_read_only(store.folder) else lock:
         store.refresh()
         yield
 
@@ -150,12 +151,6 @@ class RegionSet:
         self._keys, unreadable = fill_store(self.store, extractor, dataset.examples)
         self.dataset = dataset
         self.skip(unreadable)
-        first_with: dict[str, Example] = {}
-        for example in self.dataset.examples:
-            twin = first_with.setdefault(self._keys[example.id], example)
-            if twin.split != example.split:
-                names = (twin.id, twin.split, example.id, example.split)
-                log.warning("%s (%s) and %s (%s) are the same photo.", *names)
 
     def skip(self, faults: Sequence[Skipped]) -> None:
         for fault in faults:

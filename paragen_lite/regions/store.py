@@ -2,14 +2,20 @@
 
 A store is one folder for one extractor's settings. A shard is a NumPy file with a row for each
 picture, found by the digest of the picture's content. Shards are never changed once written.
+A damaged one counts as missing, so its pictures are extracted again.
 """
 
+import io
 import json
+import logging
 import mmap
+import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
+from tokenize import TokenError
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -17,7 +23,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from paragen_lite.cache import atomic, cache_folder, digest
+from paragen_lite.cache import atomic, checksum, digest, is_read_only, places, writable_place
 from paragen_lite.errors import UserError
 
 FORMAT_VERSION = 1
@@ -25,6 +31,8 @@ MAX_REGIONS = 50
 _PHRASE_BYTES = 120
 _OPEN_SHARDS = 128  # each holds a file descriptor, of which macOS allows 256
 _SMALL_SHARD_BYTES = 2**19
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,33 @@ class _Shard:
             mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.frombuffer(mapped, self.layout, self.rows, self.offset)
 
+    @cached_property
+    def is_sound(self) -> bool:
+        """Whether its bytes have the checksum that its name ends in, if that has one."""
+        _, _, expected = self.path.stem.partition("-")
+        with suppress(OSError):
+            if not expected or checksum(self.path) == expected:
+                return True
+            _discard(self.path)
+        return False
+
+
+def _discard(shard: Path) -> None:
+    if not is_read_only(shard.parent):
+        log.warning("%s is damaged, so its pictures are extracted again.", shard)
+        shard.unlink(missing_ok=True)
+
+
+def _has_format(folder: Path) -> bool:
+    """Whether its store.json is whole. A store of a later format is refused."""
+    try:
+        newer = json.loads((folder / "store.json").read_bytes())["format"] > FORMAT_VERSION
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    if newer:
+        raise UserError(f"{folder} was written by a newer paragen-lite. Upgrade it.")
+    return True
+
 
 class Gathered(NamedTuple):
     """Several pictures as they are stored, in half precision, with zeros after each one's count."""
@@ -72,16 +107,21 @@ class RegionSource(Protocol):
 
 class RegionStore:
     def __init__(self, settings: Mapping[str, object]) -> None:
-        self.folder = cache_folder() / "regions" / digest(settings)
+        self._settings, self._places = dict(settings), places("regions", digest(settings))
+        self.folder = self._places[-1]
         self._open = lru_cache(_OPEN_SHARDS)(_Shard.map)
         self._rows: dict[str, tuple[_Shard, int]] = {}
-        about = self.folder / "store.json"
-        if not about.exists():
-            with atomic(about) as scratch:
-                scratch.write_text(json.dumps({"format": FORMAT_VERSION, "extractor": settings}))
-        if json.loads(about.read_bytes())["format"] > FORMAT_VERSION:
-            raise UserError(f"{self.folder} was written by a newer paragen-lite. Upgrade it.")
+        if not [folder for folder in self._places if _has_format(folder)]:
+            self._writable_folder()
         self.refresh()
+
+    def _writable_folder(self) -> Path:
+        folder = writable_place("regions", self.digest)
+        if not _has_format(folder):
+            about = {"format": FORMAT_VERSION, "extractor": self._settings}
+            with atomic(folder / "store.json") as scratch:
+                scratch.write_text(json.dumps(about))
+        return folder
 
     @property
     def digest(self) -> str:
@@ -89,26 +129,31 @@ class RegionStore:
 
     def __getstate__(self) -> dict[str, object]:
         """A worker process maps the shards for itself."""
-        return {"folder": self.folder, "_rows": self._rows}
+        return {name: value for name, value in vars(self).items() if name != "_open"}
 
     def __setstate__(self, state: dict[str, object]) -> None:
         vars(self).update(state, _open=lru_cache(_OPEN_SHARDS)(_Shard.map))
 
     def refresh(self) -> None:
         """Take note of the shards on disk, also those that another process wrote."""
-        for path in sorted(self.folder.glob("*.npy")):
-            self._note(path)
+        self._rows = {}
+        for folder in reversed(self._places):
+            for path in sorted(folder.glob("[!.]*.npy")):
+                try:
+                    self._note(path)
+                except (FileNotFoundError, PermissionError):
+                    continue
+                except (ValueError, EOFError, SyntaxError, TokenError, IndexError):
+                    _discard(path)
 
     def _note(self, path: Path) -> None:
-        try:
-            records = np.load(path, mmap_mode="r")
-        except (ValueError, EOFError) as error:
-            raise UserError(f"{path} is damaged. Delete it, and extract again.") from error
+        records = np.lib.format.open_memmap(path, mode="r")
         shard = _Shard(path, records.dtype, records.offset, len(records))
         self._rows.update({key.decode(): (shard, row) for row, key in enumerate(records["key"])})
 
     def __contains__(self, key: str) -> bool:
-        return key in self._rows
+        """A shard is checked when it is first asked for, as a store may hold many data sets."""
+        return key in self._rows and self._rows[key][0].is_sound
 
     def _record(self, key: str) -> np.void:
         """What was read through a map stays in the process's memory, so large maps are let go."""
@@ -159,7 +204,9 @@ class RegionStore:
                 record[name][: len(regions.boxes)] = getattr(regions, name).numpy()
             if regions.phrases:
                 record["phrases"][: len(regions.boxes)] = [p.encode() for p in regions.phrases]
-        shard = self.folder / f"{digest(list(found))}.npy"
-        with atomic(shard) as scratch, scratch.open("wb") as file:
-            np.save(file, records)
+        content = io.BytesIO()  # written to a file, NumPy would not say that the disk is full
+        np.save(content, records)
+        name = f"{digest(list(found))}-{zlib.crc32(content.getbuffer()):08x}.npy"
+        with atomic(shard := self._writable_folder() / name) as scratch:
+            scratch.write_bytes(content.getbuffer())
         self._note(shard)

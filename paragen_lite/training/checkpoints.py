@@ -1,9 +1,8 @@
 """A checkpoint is a folder: safetensors weights, and JSON for all the rest. No pickle."""
 
 import json
-import shutil
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, is_dataclass
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
@@ -11,23 +10,30 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from paragen_lite.cache import atomic, clear_scratch, flush
+from paragen_lite.cache import atomic
 from paragen_lite.captioners.base import Captioner
-from paragen_lite.data.files import entry_field, read_json
 from paragen_lite.errors import UserError
 from paragen_lite.training.migration import upgrade_checkpoint
-from paragen_lite.training.progress import Progress, differences
 
 FORMAT_VERSION = 2
 ABOUT, WEIGHTS, UNFINISHED = "checkpoint.json", "weights.safetensors", "unfinished"
 _CARRIED = ("extractor.", "motion.")  # the weights of `Captioner.networks`
 
 
+class Damaged(UserError):
+    def __init__(self, path: Path, why: object) -> None:
+        super().__init__(path, str(why))
+
+    def __str__(self) -> str:
+        path, why = self.args
+        return f"{path} is damaged ({why}). Copy it again, or repeat its `train` command."
+
+
 def save_files(folder: Path, about: Mapping[str, object], weights: Mapping[str, Tensor]) -> None:
-    with atomic(folder / WEIGHTS) as scratch:
-        scratch.write_bytes(save({name: values.contiguous() for name, values in weights.items()}))
-    with atomic(folder / ABOUT) as scratch:
-        scratch.write_text(json.dumps({**about, "format": FORMAT_VERSION}, indent=1) + "\n")
+    """Both files are written before either takes its name. The JSON takes its own last."""
+    with atomic(folder / ABOUT) as text, atomic(folder / WEIGHTS) as numbers:
+        text.write_text(json.dumps({**about, "format": FORMAT_VERSION}, indent=1) + "\n")
+        numbers.write_bytes(save({name: values.contiguous() for name, values in weights.items()}))
 
 
 def save_checkpoint(model: Captioner, folder: Path) -> None:
@@ -37,8 +43,16 @@ def save_checkpoint(model: Captioner, folder: Path) -> None:
 
 
 def read_about(folder: Path) -> dict[str, Any]:
-    about = read_json(folder / ABOUT)
-    version = entry_field(about, "format", int, str(folder / ABOUT))
+    path = folder / ABOUT
+    try:
+        about = json.loads(path.read_bytes())
+    except OSError as error:
+        raise UserError(f"{path} cannot be read ({error.strerror}). Check the path.") from error
+    except (ValueError, RecursionError) as error:
+        raise Damaged(path, "it is not JSON") from error
+    version = about.get("format") if isinstance(about, dict) else None
+    if not isinstance(version, int):
+        raise UserError(f"{path} is not one that `train` writes. Name another folder.")
     if version > FORMAT_VERSION:
         raise UserError(
             f"{folder} has format {version}, and this paragen-lite reads up to {FORMAT_VERSION}. "
@@ -49,18 +63,22 @@ def read_about(folder: Path) -> dict[str, Any]:
 
 def read_weights(folder: Path) -> dict[str, Tensor]:
     """They come to the CPU, wherever they were saved."""
+    path = folder / WEIGHTS
+    if not path.exists():
+        raise Damaged(folder, f"it has no {WEIGHTS}")
     try:
-        return load_file(folder / WEIGHTS)
-    except (OSError, SafetensorError) as error:
-        raise UserError(
-            f"{folder / WEIGHTS} is damaged ({error}). Copy or train it again."
-        ) from error
+        return load_file(path)
+    except SafetensorError as error:
+        raise Damaged(path, error) from error
+    except OSError as error:
+        raise UserError(f"{path} cannot be read ({error}). Check its permissions.") from error
 
 
 def open_checkpoint(folder: Path, classes: Iterable[type[Captioner]]) -> Captioner:
     """The checkpoint says which of the caller's `classes` it is of. It never names code to run."""
     about, weights = read_about(folder), read_weights(folder)
-    entry_field(about, "extractor", dict, str(folder / ABOUT))
+    if not isinstance(about.get("extractor"), dict):
+        raise Damaged(folder / ABOUT, "it names no extractor")
     try:
         if about["format"] == 1:
             about, weights = upgrade_checkpoint(about, weights)
@@ -69,10 +87,8 @@ def open_checkpoint(folder: Path, classes: Iterable[type[Captioner]]) -> Caption
         model = cls(config, _from_json(cls.writing_type, about["writing"]))
         model.networks = {k: weights.pop(k) for k in list(weights) if k.startswith(_CARRIED)}
         model.load_state_dict(weights)
-    except (KeyError, TypeError, AttributeError, RuntimeError) as error:
-        raise UserError(
-            f"{folder} is damaged, or is no captioner ({error!r}). Copy or train it again."
-        ) from error
+    except (KeyError, TypeError, ValueError, AttributeError, RuntimeError) as error:
+        raise Damaged(folder, f"its files make no captioner: {error!r}") from error
     model.about = about
     return model.eval()
 
@@ -84,63 +100,3 @@ def _from_json(kind: Any, stored: Any) -> Any:
         return stored
     fields = get_type_hints(cls)
     return cls(**{name: _from_json(fields[name], value) for name, value in stored.items()})
-
-
-@dataclass(frozen=True)
-class OutFolder:
-    """The folder that `train` fills: first with its progress, and in the end with a checkpoint."""
-
-    path: Path
-    request: Mapping[str, object]  # the user's arguments, with a digest in place of each input
-    code: str  # a digest of the code and its settings
-
-    @property
-    def unfinished(self) -> Path:
-        return self.path / UNFINISHED
-
-    def is_finished(self) -> bool:
-        """Whether it holds the requested run. One that holds anything else is refused."""
-        if (self.path / ABOUT).exists():
-            about, changes = read_about(self.path), "a stopped or an older one"
-            if stored := about.get("request"):  # an option that it does not name was not given
-                changes = differences(dict.fromkeys(self.request) | stored, self.request)
-            if not changes and about.get("code", self.code) != self.code:
-                changes = "the package's code or settings have changed since it was trained"
-            if changes:
-                raise UserError(f"{self.path} holds another run: {changes}. Name a new folder.")
-            self._tidy()
-            return True
-        if self.path.is_file() or not all(map(self._is_ours, self.path.glob("*"))):
-            raise UserError(f"{self.path} is in use. Name a new or empty folder.")
-        for file in self.unfinished.glob("*.safetensors"):
-            Progress(file, self.request).check()
-        return False
-
-    def keep(self, model: Captioner, finished: bool = True) -> None:
-        self.unfinished.mkdir(parents=True, exist_ok=True)
-        if finished:
-            model.about |= {"request": self.request, "code": self.code}
-        save_checkpoint(model, self.path)
-        self._tidy()
-
-    def _is_ours(self, path: Path) -> bool:
-        """Weights without their JSON are ours only beside `unfinished`: a kill came between."""
-        if path == self.unfinished:
-            return path.is_dir() and all(map(_is_progress, path.iterdir()))
-        return self.unfinished.exists() and (path.name == WEIGHTS or _is_hidden(path))
-
-    def _tidy(self) -> None:
-        if self._is_ours(self.unfinished):
-            for name in (WEIGHTS, ABOUT):
-                clear_scratch(self.path / name)
-                flush(self.path / name)
-            shutil.rmtree(self.unfinished)
-
-
-def _is_progress(path: Path) -> bool:
-    return path.is_file() and (path.suffix == ".safetensors" or _is_hidden(path))
-
-
-def _is_hidden(path: Path) -> bool:
-    """Our scratch files, and what a file manager leaves."""
-    return path.name.startswith(".")

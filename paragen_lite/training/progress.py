@@ -1,11 +1,14 @@
 """An unfinished run in one file, which a kill leaves either old or new."""
 
 import json
+import logging
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
@@ -16,6 +19,9 @@ from paragen_lite.training.migration import upgrade_progress
 
 FORMAT_VERSION = 2
 _TENSOR = "$tensor"
+_TEXTS = ("about", "state")  # the JSON in its header
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -35,29 +41,32 @@ class Progress:
 
         about = json.dumps({"format": FORMAT_VERSION, "settings": dict(self.settings)})
         header = {"about": about, "state": json.dumps(state, default=set_aside)}
+        header["checksum"] = _checksum(header, tensors)
         clear_scratch(self.path)
         with atomic(self.path) as scratch:
-            try:
-                save_file(tensors, scratch, header)
-            except SafetensorError as error:
-                raise UserError(f"{self.path} cannot be written ({error}). Make room.") from error
+            save_file(tensors, scratch, header)
             flush(scratch)
 
     def load(self) -> dict[str, Any] | None:
-        """The tensors come to the CPU, wherever they were saved."""
-        if not self.path.exists():
+        """The tensors come to the CPU, wherever they were saved. A damaged file counts as none."""
+        header, tensors = self._read()
+        if not header:
+            if self.path.exists():
+                log.warning("%s is damaged, so this stage starts again.", self.path)
             return None
         self.check()
-        tensors = load_file(self.path)
 
         def put_back(entry: dict[str, Any]) -> Any:
             return tensors[entry[_TENSOR]].clone() if _TENSOR in entry else entry
 
-        about, state = (json.loads(text, object_hook=put_back) for text in self._header().values())
+        about, state = (json.loads(header[key], object_hook=put_back) for key in _TEXTS)
         return upgrade_progress(about["settings"], state) if about["format"] == 1 else state
 
     def check(self) -> None:
-        about = json.loads(self._header()["about"])
+        header, _ = self._read()
+        if not header:
+            return
+        about = json.loads(header["about"])
         if about["format"] > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer paragen-lite. Upgrade it.")
         if changes := differences(about["settings"], self.settings):
@@ -67,16 +76,31 @@ class Progress:
             )
 
     def is_of_other_code(self) -> bool:
-        if not self.path.exists():
-            return False
-        return json.loads(self._header()["state"])["circumstances"]["code"] != self.code
+        header, _ = self._read()
+        return bool(header) and json.loads(header["state"])["circumstances"]["code"] != self.code
 
-    def _header(self) -> dict[str, str]:
+    def _read(self) -> tuple[dict[str, str], dict[str, Tensor]]:
+        """The header and the tensors. Both are empty if the file is missing or damaged."""
+        if not self.path.exists():
+            return {}, {}
         try:
             with safe_open(self.path, "pt") as file:
-                return {key: file.metadata()[key] for key in ("about", "state")}
-        except (SafetensorError, KeyError, TypeError) as error:
-            raise UserError(f"{self.path} is damaged. Delete it to start again.") from error
+                header, tensors = file.metadata() or {}, load_file(self.path)
+        except SafetensorError:
+            return {}, {}
+        if "checksum" in header and header["checksum"] != _checksum(header, tensors):
+            return {}, {}
+        if not header.keys() >= set(_TEXTS):
+            raise UserError(f"{self.path} holds no progress of ours. Move it elsewhere.")
+        return header, tensors
+
+
+def _checksum(header: Mapping[str, str], tensors: Mapping[str, Tensor]) -> str:
+    total = zlib.crc32("".join(header.get(key, "") for key in _TEXTS).encode())
+    for name in sorted(tensors):
+        total = zlib.crc32(f"{name} {tensors[name].dtype}".encode(), total)
+        total = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy().data, total)
+    return f"{total:08x}"
 
 
 def differences(then: Mapping[str, object], now: Mapping[str, object]) -> str:

@@ -111,12 +111,22 @@ def test_writers_at_once_leave_a_whole_store(dataset):
     assert_right(regions)
 
 
-def test_a_damaged_or_newer_store_is_refused_by_name(dataset):
+def test_only_a_damaged_shards_pictures_are_extracted_again(dataset):
     folder = RegionSet(dataset, PixelExtractor()).store.folder
-    shard = next(folder.glob("*.npy"))
-    shard.write_bytes(shard.read_bytes()[:-9])
-    with pytest.raises(UserError, match=f"{shard.name} is damaged"):
-        RegionStore({"scale": 1})
+    shard = min(folder.glob("*.npy"), key=lambda shard: len(np.load(shard)))
+    whole = shard.read_bytes()
+    for at in [*range(0, 200, 9), len(whole) - 1]:  # NumPy's header, and the last feature
+        shard.write_bytes(whole[:at] + b"(" + whole[at + 1 :])
+        if shard.read_bytes() != whole:
+            assert len(RegionSet(dataset, PixelExtractor()).extractor.seen) == 30 % 8
+            assert shard.read_bytes() == whole
+
+
+def test_a_newer_store_is_refused_and_left_as_it_is(dataset):
+    folder = RegionSet(dataset, PixelExtractor()).store.folder
     (folder / "store.json").write_text(json.dumps({"format": 2}))
+    next(folder.glob("*.npy")).write_text("a shard of format 2")
+    before = {file: file.read_bytes() for file in folder.iterdir()}
     with pytest.raises(UserError, match="newer"):
         RegionStore({"scale": 1})
+    assert {file: file.read_bytes() for file in folder.iterdir()} == before

@@ -118,7 +118,7 @@ def test_a_gpus_progress_goes_on_on_a_cpu_with_a_warning(begun, caplog):
     assert "device was cuda and is now cpu" in caplog.text and "code was old" in caplog.text
 
 
-def test_damaged_newer_or_unfitting_progress_is_refused(begun, monkeypatch):
+def test_newer_or_unfitting_progress_is_refused(begun, monkeypatch):
     def wider():
         task = game()()
         task.model.register_buffer("x", torch.ones(1))
@@ -129,9 +129,23 @@ def test_damaged_newer_or_unfitting_progress_is_refused(begun, monkeypatch):
     monkeypatch.setattr(progress_module, "FORMAT_VERSION", 0)
     with pytest.raises(UserError, match="newer paragen-lite"):
         begun.load()
-    begun.path.write_bytes(begun.path.read_bytes()[:-9])
-    with pytest.raises(UserError, match="is damaged. Delete it"):
-        begun.load()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:-9],
+        lambda content: content[:-9] + b"x" * 9,
+        lambda content: content.replace(b"settings", b"settinxs"),
+    ],
+    ids=["truncated", "other numbers", "another header"],
+)
+def test_with_damaged_progress_the_stage_starts_again(begun, caplog, damage):
+    begun.path.write_bytes(damage(begun.path.read_bytes()))
+    steps = []
+    again, _ = fit(game(steps=steps), CONFIG, 1, progress=begun)
+    assert steps == list(range(9)) and f"{begun.path} is damaged" in caplog.text
+    assert_same(again, fit(game(), CONFIG, 1)[0])
 
 
 def test_a_fresh_run_does_not_go_on_from_older_progress(empty_cache, monkeypatch):
