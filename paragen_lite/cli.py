@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import json
 import logging
 import os
@@ -39,8 +40,12 @@ InitOption = Annotated[Path | None, typer.Option(help="RTT-GAN: a checkpoint to 
 RegionsOption = Annotated[
     Path | None, typer.Option(help="DenseCap's or Visual Genome's regions, in place of ours.")
 ]
+ColumnsOption = Annotated[
+    str | None, typer.Option(help="The data set's columns, as in image=url,text=alt,split=fold.")
+]
 MotionOption = Annotated[
-    Path | None, typer.Option(help="Videos: a folder with R3D-18's weights, to spare the download.")
+    Path | None,
+    typer.Option(help="Videos: a folder with R3D-18's weights, or 'none' to go without motion."),
 ]
 DeviceOption = Annotated[
     str | None, typer.Option(help="auto (the default), cpu, cuda, cuda:N or mps.")
@@ -125,18 +130,21 @@ def describe(
 def score(
     results: Annotated[Path, typer.Argument(help="COCO results: image_id and caption.")],
     references: DatasetArgument,
+    columns: ColumnsOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """BLEU, METEOR, ROUGE-L, CIDEr and Instance Coverage, on pycocoevalcap's scale."""
-    scores = paragen_lite.score(results, references)
+    scores = paragen_lite.score(results, references, columns=columns)
     lines = (f"{name:8} {value:.4f}" for name, value in scores.items())
     print(json.dumps(scores) if as_json else "\n".join(lines))
 
 
 @app.command()
-def inspect(dataset: DatasetArgument, as_json: JsonFlag = False) -> None:
+def inspect(
+    dataset: DatasetArgument, columns: ColumnsOption = None, as_json: JsonFlag = False
+) -> None:
     """What was read from a data set, and what was skipped and why."""
-    data = _read(dataset)
+    data = _read(dataset, columns=columns)
     if as_json:
         examples = [{"id": e.id, "split": e.split, "texts": e.texts} for e in data.examples]
         skipped = [asdict(fault) for fault in data.skipped]
@@ -156,9 +164,10 @@ def extract(
     profile: ProfileOption = "lite",
     motion_weights: MotionOption = None,
     regions: RegionsOption = None,
+    columns: ColumnsOption = None,
 ) -> None:
     """Find the regions of pictures or videos. An interrupted run goes on where it stopped."""
-    data = _read(dataset, regions)
+    data = _read(dataset, regions, columns)
     found = paragen_lite.extract(data, profile=profile, motion_weights=motion_weights)
     kind = "videos" if data.moving else "pictures"
     print(f"{len(found.dataset.examples)} {kind} have their regions in {found.store.folder}")
@@ -298,8 +307,8 @@ def _speaks() -> bool:
     return int(os.environ.get("WORLD_SIZE", 1)) == 1 or os.environ.get("RANK") == "0"
 
 
-def _read(source: str, regions: Path | None = None) -> Dataset:
-    dataset = paragen_lite.read_dataset(source, regions=regions)
+def _read(source: str, regions: Path | None = None, columns: str | None = None) -> Dataset:
+    dataset = paragen_lite.read_dataset(source, regions=regions, columns=columns)
     for note in dataset.notes:
         print(note, file=sys.stderr)
     return dataset
@@ -311,6 +320,8 @@ def _print_skipped(skipped: Sequence[Skipped]) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a file name's letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.basicConfig(format="%(message)s", level="WARNING" if _speaks() else "ERROR")
     atexit.register(gc.freeze)  # or Python spends a second on sweeping PyTorch's objects
     try:

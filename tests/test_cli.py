@@ -51,7 +51,7 @@ def test_without_a_working_java_the_other_scores_come_with_a_warning(cli, files,
     done = cli("score", *files(), "--json", PATH=str(tmp_path))
     scores = json.loads(done.stdout)
     assert "METEOR" not in scores and scores["Bleu_1"] == pytest.approx(8 / 9)
-    assert "METEOR is left out and a simpler tokenizer" in done.stderr
+    assert "METEOR is left out" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_without_a_working_java_the_other_scores_come_with_a_warning(cli, files,
         ([*RESULTS, {"image_id": "000000000139", "caption": "Again."}], "the id 139 comes twice"),
         ([{"image_id": "000000000077", "caption": "A dog."}], "the first being 000000000077,"),
         ([{"image_id": 77, "caption": "A dog."}], "the first being 77, have no reference"),
-        ([{"image_id": 2, "caption": None}], 'entry 1 has null as its "caption"'),
-        ([{"caption": "A dog."}], 'entry 1 has no "image_id"'),
+        ([{"image_id": 2, "caption": None}], "entry 1 has 1 ids and 0 texts"),
+        ([{"caption": "A dog."}], "entry 1: no column is known to hold the image"),
         ([], "holds no results"),
     ],
 )
@@ -75,6 +75,18 @@ def test_bad_results_are_named(files, results, message):
 def test_results_named_by_cocos_files_score_as_those_named_by_its_ids(files, name):
     by_file = [entry | {"image_id": name.format(int(entry["image_id"]))} for entry in RESULTS]
     assert score(*files(by_file)) == score(*files())
+
+
+def test_paragraphs_against_captions_are_explained(tmp_path, caplog):
+    captions = {"a": "A dog runs on grass.", "b": "One red kite flies high."}
+    (tmp_path / "captions.json").write_text(json.dumps(captions))
+    longer = {key: text + " It is a very nice day." * 5 for key, text in captions.items()}
+    (tmp_path / "paragraphs.json").write_text(json.dumps(longer))
+    fair = score(tmp_path / "captions.json", tmp_path / "captions.json")["CIDEr"]
+    assert "length" not in caplog.text
+    assert score(tmp_path / "paragraphs.json", tmp_path / "captions.json")["CIDEr"] < 1e-4
+    assert "35 words on average, and the references 5" in caplog.text
+    assert f"first sentence of each text, CIDEr is {fair:.4f}" in caplog.text
 
 
 def test_inspect_prints_the_contract(cli, tmp_path, photos):

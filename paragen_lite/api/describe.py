@@ -14,6 +14,7 @@ from paragen_lite.captioners.paragraphs import (
     check_first_sentence,
 )
 from paragen_lite.data.media import find_media
+from paragen_lite.data.names import short_ids
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.region_files import read_regions
 from paragen_lite.data.videos import Video
@@ -81,9 +82,12 @@ def describe(
         raise UserError("No file could be described.")
     if figure:
         describer.draw(files[0], figure)
+    names = [file.id for file in files]
+    ids = short_ids(names, {Path(name).suffix.lower() for name in names})
     return [
-        {"image_id": Path(file).stem, "caption": " ".join(sentences), "file": file}
-        for file, sentences in written.items()
+        {"image_id": key, "caption": " ".join(written[name]), "file": name}
+        for key, name in zip(ids, names, strict=True)
+        if name in written
     ]
 
 
@@ -142,6 +146,8 @@ class Describer:
             raise UserError(f"The model learned from videos, and {photos[0].id} is a photo.")
         if videos and isinstance(self.extractor, GivenRegions):
             raise UserError(f"--regions is for photos, and {videos[0].id} is a video.")
+        if isinstance(self.extractor, GivenRegions):
+            self.extractor.file.check_names(Path(photo.id) for photo in photos)
         if videos and not self.motion:
             log.warning("This model uses no motion: it describes a video by its still frames.")
         written = self._write(self._regions(videos if self.video else photos), self.first)

@@ -4,9 +4,11 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 
-from paragen_lite.data.files import picture_id, read_text
-from paragen_lite.data.layouts import MAX_TEXT_CHARACTERS, Row, json_line_rows, table_rows
-from paragen_lite.data.readers import annotation_file, read_dataset
+from paragen_lite.data.columns import MAX_TEXT_CHARACTERS, Columns, Row
+from paragen_lite.data.files import read_text
+from paragen_lite.data.folders import read_source
+from paragen_lite.data.names import stem
+from paragen_lite.data.readers import assemble
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.errors import UserError
 from paragen_lite.text import split_sentences, split_words
@@ -22,7 +24,7 @@ class Corpus:
     def without(self, scored: Dataset) -> "Corpus":
         """No paragraph of a validation or test picture, found by its id or by its words."""
         held = [example for example in scored.examples if example.split != "train"]
-        ids = {example.id for example in held}
+        ids = {name for e in held for name in (e.id, stem(e.name)) if name}
         texts = {tuple(split_words(text)) for example in held for text in example.paragraphs}
         kept = tuple(
             e
@@ -41,20 +43,18 @@ class Corpus:
 def read_corpus(source: str | Path) -> Corpus:
     """A text file with a paragraph a line, a table with a text column, or a data set."""
     path = Path(source).expanduser()
-    file = annotation_file(path) if path.is_dir() else path
-    if file.suffix.lower() in (".csv", ".tsv") or file.name.lower() == "captions.txt":
-        rows = list(table_rows(file, needed=["text"]))
-    elif file.suffix.lower() == ".jsonl":
-        rows = list(json_line_rows(file, needed=["text"]))
-    elif file.suffix.lower() == ".json" or ".token" in file.name.lower():
-        examples = read_dataset(path, need_photos=False).examples
-        rows = [Row(f"{file}, {e.id}", e.id, text, None) for e in examples for text in e.texts]
-    else:
-        rows = _lines(file)
-    corpus = _paragraphs(file, path.resolve().stem, rows)
+    plain_text = path.suffix.lower() in ("", ".txt", ".text", ".md") and not path.is_dir()
+    if not path.exists() or (plain_text and path.name.lower() != "captions.txt"):
+        return _paragraphs(path, path.resolve().stem, _lines(path))
+    read = read_source(path, Columns(needed=("text",)))
+    rows = [row for row in read.rows if not row.fault]
+    if read.read[0].suffix.lower() == ".json":  # a picture's paragraphs may lie apart in these
+        first = {row.picture: at for at, row in reversed(list(enumerate(rows)))}
+        rows.sort(key=lambda row: first[row.picture])
+    corpus = _paragraphs(path, path.resolve().stem, rows)
     if not any(row.picture for row in rows):
         return corpus
-    pictured = read_dataset(path)
+    pictured = assemble(read, need_photos=True)
     scored = [e for e in pictured.examples if e.split == "test"]
     scored = scored or [e for e in pictured.examples if e.split == "val"]
     pairs = Dataset(pictured.name, tuple(scored)) if scored else None
@@ -83,6 +83,6 @@ def _paragraphs(file: Path, name: str, rows: list[Row]) -> Corpus:
             f"{file}: only {len(kept)} of {len(rows)} texts have two sentences or more. "
             "A corpus holds whole paragraphs, one to a line or row."
         )
-    examples = (Example(picture_id(row.picture), "train", None, (), (row.text,)) for row in kept)
+    examples = (Example(r.id or stem(r.picture), "train", None, (), (r.text,)) for r in kept)
     note = f"{name}: left out {len(rows) - len(kept)} texts of fewer than two sentences."
     return Corpus(name, tuple(examples), notes=(note,) if len(kept) < len(rows) else ())

@@ -1,13 +1,16 @@
 """Reading a user's text or JSON file, with an error that names it."""
 
 import json
-from pathlib import Path, PurePosixPath
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
-from paragen_lite.data.pictures import PICTURE_SUFFIXES
 from paragen_lite.errors import UserError
 
 MAX_FILE_BYTES = 1_000_000_000
+_NOT_SPACE = re.compile(r"[^\s\ufeff]")  # joined files each bring their byte-order mark
 
 
 def read_text(path: Path) -> str:
@@ -24,14 +27,42 @@ def read_text(path: Path) -> str:
         ) from error
 
 
+def json_documents(path: Path) -> Iterator[tuple[int, Any]]:
+    """Each with the line on which it begins: one in a JSON file, and many in JSON Lines."""
+    text, decoder = read_text(path), json.JSONDecoder(object_pairs_hook=_without_repeats)
+    start, end, line = 0, 0, 1
+    while begun := _NOT_SPACE.search(text, end):
+        line, start = line + text.count("\n", start, begun.start()), begun.start()
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise UserError(
+                f"{path}, line {error.lineno}, column {error.colno}, is not valid JSON "
+                f"({error.msg}). Mend it there, or save the file again."
+            ) from error
+        except KeyError as error:
+            raise UserError(f"{path}: an object has the key {error} twice. Keep one.") from error
+        except (RecursionError, ValueError) as error:
+            fault = "a number of thousands of digits" if isinstance(error, ValueError) else ""
+            raise UserError(
+                f"{path}, from line {line}, has {fault or 'too many levels of brackets'}. Mend it."
+            ) from error
+        yield line, document
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Python would keep a repeated key's last value, and drop the others in silence."""
+    if len(whole := dict(pairs)) < len(pairs):
+        raise KeyError(Counter(key for key, _ in pairs).most_common(1)[0][0][:40])
+    return whole
+
+
 def read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except json.JSONDecodeError as error:
-        raise UserError(
-            f"{path}, line {error.lineno}, column {error.colno}, is not valid JSON "
-            f"({error.msg}). Mend it there, or save the file again."
-        ) from error
+    documents = list(json_documents(path))
+    if len(documents) != 1:
+        fault = f"a second value begins on line {documents[1][0]}" if documents else "it is empty"
+        raise UserError(f"{path} is not valid JSON ({fault}). Save the file again.")
+    return documents[0][1]
 
 
 def entry_field(entry: object, key: str, kinds: type | tuple[type, ...], where: str) -> Any:
@@ -42,8 +73,3 @@ def entry_field(entry: object, key: str, kinds: type | tuple[type, ...], where: 
         found = json.dumps(entry[key])[:40]
         raise UserError(f'{where} has {found} as its "{key}", which is the wrong type. Mend it.')
     return entry[key]
-
-
-def picture_id(name: str) -> str:
-    path = PurePosixPath(name.replace("\\", "/"))
-    return path.stem if path.suffix.lower() in PICTURE_SUFFIXES else path.name

@@ -6,10 +6,13 @@ from pathlib import Path
 
 from PIL import Image
 
-from paragen_lite.data.pictures import PICTURE_SUFFIXES
+from paragen_lite.data.folders import is_shown
+from paragen_lite.data.names import MEDIA_SUFFIXES
 from paragen_lite.data.records import Example
 from paragen_lite.data.videos import VIDEO_SUFFIXES, Video
 from paragen_lite.errors import UserError
+
+_SHOWN = 20
 
 log = logging.getLogger(__name__)
 
@@ -17,16 +20,20 @@ log = logging.getLogger(__name__)
 def find_media(paths: Iterable[str | Path]) -> tuple[list[Example], int]:
     """Each file once, under its path, and how many paths led to none.
 
-    A folder gives its own files, but not its folders'.
+    A folder gives its own files, but not its folders'. A warning names what is passed over.
     """
     files: list[Path] = []
-    faults, known = [], PICTURE_SUFFIXES | VIDEO_SUFFIXES
+    faults = []
     for path in (Path(path).expanduser() for path in paths):
-        held = [p for p in sorted(path.glob("[!.]*")) if p.suffix.lower() in known and p.is_file()]
+        inside = [p for p in sorted(path.glob("*")) if is_shown(p.name)]
+        held = [p for p in inside if p.suffix.lower() in MEDIA_SUFFIXES and not p.is_dir()]
+        if others := sorted({p.name + "/" * p.is_dir() for p in set(inside) - set(held)}):
+            more = f", and {len(others) - _SHOWN} more" * (len(others) > _SHOWN)
+            log.warning("Passed over in %s: %s%s.", path, ", ".join(others[:_SHOWN]), more)
         if not path.exists():
             faults.append(f"{path} does not exist.")
         elif path.is_dir() and not held:
-            faults.append(f"{path} holds no photo or video ({', '.join(sorted(known))}).")
+            faults.append(f"{path} holds no photo or video ({', '.join(sorted(MEDIA_SUFFIXES))}).")
         else:
             files += held or [path]
     if not files:

@@ -30,6 +30,14 @@ class Example:
     source: Path | Scene | Video | Clip | None  # None where only the texts were asked for
     captions: tuple[str, ...] = ()
     paragraphs: tuple[str, ...] = ()
+    # What else results may call it: its path, and the ids in other columns, each with its column.
+    name: str = field(default="", repr=False)
+    other_ids: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+
+    @property
+    def file(self) -> Path | None:
+        path = self.source.path if isinstance(self.source, Video) else self.source
+        return path if isinstance(path, Path) else None
 
     @property
     def texts(self) -> tuple[str, ...]:
@@ -77,8 +85,7 @@ class Example:
         """Changes when the picture does, and not when it is renamed or moved."""
         if isinstance(self.source, Clip):
             return digest(self.source, drawing.SCENE_VERSION, drawing.CLIP_VERSION)
-        path = self.source.path if isinstance(self.source, Video) else self.source
-        if not isinstance(path, Path):
+        if not (path := self.file):
             return digest(self.scene, drawing.SCENE_VERSION)
         try:
             with path.open("rb") as file:

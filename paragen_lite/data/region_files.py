@@ -2,11 +2,13 @@
 
 import hashlib
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from paragen_lite.data.files import entry_field, picture_id, read_json
+from paragen_lite.data.files import entry_field, read_json
+from paragen_lite.data.names import stem
 from paragen_lite.errors import UserError
 
 DENSECAP, VISUAL_GENOME = "DenseCap", "Visual Genome (oracle)"
@@ -32,6 +34,13 @@ class RegionFile:
     def suffix(self) -> str:
         """For the data set's name, and so for its results' folder and every figure's title."""
         return "densecap" if self.kind == DENSECAP else "oracle"
+
+    def check_names(self, photos: Iterable[Path]) -> None:
+        """Both layouts know a photo by its name alone."""
+        first: dict[str, Path] = {}
+        for photo in photos:
+            if (other := first.setdefault(photo.stem.lower(), photo)) != photo:
+                raise UserError(f"{self.path} cannot tell {other} from {photo}. Rename one.")
 
 
 def read_regions(source: str | Path) -> RegionFile:
@@ -71,7 +80,7 @@ def _densecap(entry: object, where: str) -> tuple[str, list[GivenRegion]]:
         logit = _number({"score": score}, "score", where)
         sigmoid = (1 + math.tanh(logit / 2)) / 2  # in a form that cannot overflow
         found.append(_region(region, sigmoid, where, first=1))
-    return picture_id(entry_field(entry, "img_name", str, where)), found
+    return stem(entry_field(entry, "img_name", str, where)), found
 
 
 def _visual_genome(entry: object, where: str) -> tuple[str, list[GivenRegion]]:
@@ -88,6 +97,6 @@ def _region(entry: object, score: float, where: str, first: int) -> GivenRegion:
 
 def _number(entry: object, key: str, where: str) -> Any:
     value = entry_field(entry, key, (int, float), where)
-    if not math.isfinite(value):
-        raise UserError(f'{where} has {value} as its "{key}". Give a number.')
+    if not abs(value) < 1e30:  # NaN fails too
+        raise UserError(f'{where} has {str(value)[:20]} as its "{key}". Give a number.')
     return value

@@ -1,24 +1,24 @@
 """All the scores together: for texts, for several sentences a picture, and for a results file."""
 
 import logging
-import re
-from collections.abc import Container, Sequence
+import math
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
-from paragen_lite.data.files import entry_field, picture_id, read_json
-from paragen_lite.data.layouts import MAX_TEXT_CHARACTERS
 from paragen_lite.data.readers import read_dataset
 from paragen_lite.data.records import Example
 from paragen_lite.data.scenes import Scene
-from paragen_lite.errors import UserError
+from paragen_lite.metrics.cider import CIDER_SIGMA
 from paragen_lite.metrics.coverage import instance_coverage, repetition_scores
 from paragen_lite.metrics.facts import fact_scores
 from paragen_lite.metrics.intervals import Score, average
 from paragen_lite.metrics.overlap import References, overlap_scores
-from paragen_lite.text import split_sentences
+from paragen_lite.metrics.results import place_results, read_results
+from paragen_lite.text import split_sentences, split_words
 
 COUNTS = ("distinct_sentences", "words")  # not shares, so tables do not multiply them by 100
-_COCO_STEM = re.compile(r"(?:COCO_[a-z]+\d{4}_)?(\d{12})", re.IGNORECASE)
+_SKIPS_SHOWN = 20
 
 log = logging.getLogger(__name__)
 
@@ -61,48 +61,52 @@ def content_scores(
     return scores
 
 
-def score(results: str | Path, references: str | Path) -> dict[str, float]:
-    """Score a COCO results file against any data set. Gives pycocoevalcap's scores, and IC."""
-    dataset = read_dataset(references, need_photos=False)
-    known = {example.id for example in dataset.examples}
-    written = _read_results(Path(results).expanduser(), known)
-    if unknown := [key for key in written if key not in known]:
-        raise UserError(
-            f"{results}: {len(unknown)} of {len(written)} ids, the first being {unknown[0]}, have "
-            f"no reference in {references}. Remove them, or give the references that hold them."
-        )
-    for fault in dataset.skipped:
+def score(
+    results: str | Path, references: str | Path, *, columns: str | None = None
+) -> dict[str, float]:
+    """Score a file of results against any data set. Gives pycocoevalcap's scores, and IC.
+
+    `columns` is as in `read_dataset`, and is for the references.
+    """
+    dataset = read_dataset(references, need_photos=False, columns=columns)
+    # In the references' order, so that the order of the results changes nothing.
+    written = place_results(read_results(Path(results).expanduser()), dataset.examples)
+    examples, texts = [dataset.examples[at] for at in written], list(written.values())
+    for fault in dataset.skipped[:_SKIPS_SHOWN]:
         log.warning("Skipped %s: %s.", fault.where, fault.why)
-    if len(known) > len(written):
-        unscored = len(known) - len(written)
-        log.warning("%d of %d pictures in the references have no result.", unscored, len(known))
+    if len(dataset.skipped) > _SKIPS_SHOWN:
+        log.warning("Skipped %d entries of the references in all.", len(dataset.skipped))
+    if unscored := len(dataset.examples) - len(written):
+        known = len(dataset.examples)
+        log.warning("%d of %d pictures in the references have no result.", unscored, known)
     if len(written) == 1:
         log.warning("CIDEr weighs words by how few pictures have them, so one picture scores 0.")
-    # The references' order, so that the order of the results changes nothing.
-    examples = [example for example in dataset.examples if example.id in written]
-    texts = [written[example.id] for example in examples]
     long_texts = 2 * sum(len(split_sentences(text)) > 1 for text in texts) > len(texts)
     if dataset.drawn:
         log.warning("Scored against the scenes' %s.", "paragraphs" if long_texts else "captions")
     wanted = [(e.paragraphs if long_texts else e.captions) or e.texts for e in examples]
     scores = overlap_scores(texts, wanted) | {"IC": instance_coverage(texts, wanted)}
+    _explain_lengths(texts, wanted)
     return {name: result.value for name, result in scores.items()}
 
 
-def _read_results(path: Path, known: Container[str]) -> dict[str, str]:
-    entries = read_json(path)
-    if not isinstance(entries, list) or not entries:
-        raise UserError(f'{path} holds no results. Write [{{"image_id": 1, "caption": "..."}}].')
-    written: dict[str, str] = {}
-    for number, entry in enumerate(entries, 1):
-        where = f"{path}, entry {number}"
-        key = picture_id(str(entry_field(entry, "image_id", (int, str), where)).strip())
-        stem = _COCO_STEM.fullmatch(key)  # `describe` names a photo by its file
-        if key not in known and stem and (number_in_name := str(int(stem[1]))) in known:
-            key = number_in_name
-        if key in written:
-            raise UserError(f"{where}: the id {key} comes twice. Keep one result for each picture.")
-        written[key] = entry_field(entry, "caption", str, where)
-        if len(written[key]) > MAX_TEXT_CHARACTERS:
-            raise UserError(f"{where} is over {MAX_TEXT_CHARACTERS:,} characters. Shorten it.")
-    return written
+def _explain_lengths(texts: Sequence[str], references: References) -> None:
+    """Between paragraphs and captions, the scores measure length. Says so, and what is fair."""
+    ours = fmean(len(split_words(text)) for text in texts)
+    theirs = fmean(fmean(len(split_words(text)) for text in own) for own in references)
+    if abs(ours - theirs) < CIDER_SIGMA or max(ours, theirs) < 2 * min(ours, theirs):
+        return
+    penalty = math.exp(-((ours - theirs) ** 2) / (2 * CIDER_SIGMA**2))
+    firsts = [_first_sentence(text) for text in texts]
+    wanted = [list(map(_first_sentence, own)) for own in references]
+    log.warning(
+        "The results have %.0f words on average, and the references %.0f. CIDEr's length penalty "
+        "multiplies the score by %.1g for such a gap, and BLEU and ROUGE-L fall too, whatever the "
+        "texts say. Score paragraphs against paragraphs, and captions against captions. "
+        "With only the first sentence of each text, CIDEr is %.4f.",
+        ours, theirs, penalty, overlap_scores(firsts, wanted)["CIDEr"].value,
+    )  # fmt: skip
+
+
+def _first_sentence(text: str) -> str:
+    return "".join(split_sentences(text)[:1])

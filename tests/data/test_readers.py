@@ -56,7 +56,7 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(table, text):
         ),
         (CLEAN + "b.jpg,A cat.,tset\n", "line 5: 'tset' is not a split"),
         (CLEAN + 'b.jpg,"A cat.,val\nb.jpg,A pet.,val\n', "line 5: a quote is left open"),
-        ("image,caption,paragraph\n", "'caption' and 'paragraph' could each be the text"),
+        ("image,caption,paragraph\na,B.,C.\n", "'caption' and 'paragraph' could each be the text"),
         (CLEAN + f"b.jpg,{'a ' * 6000},val\n", "line 5: the text is over 10,000"),
     ],
 )
@@ -92,20 +92,8 @@ def test_two_photos_never_become_one_picture(table, photos):
     photos("other/a.jpg")
     with pytest.raises(UserError, match="a.jpg could be"):
         table(CLEAN)
-    with pytest.raises(UserError, match="two photos with one id"):
-        table("image,text\nimages/a.jpg,One.\nother/a.jpg,Two.\n")
-
-
-def test_a_missing_split_is_made_by_picture_whatever_the_order(table, photos):
-    rows = [
-        f"{path.name},Text {n}."
-        for path in photos(*(f"p{n}.png" for n in range(20)))
-        for n in (1, 2)
-    ]
-    forwards, backwards = (table("\n".join(["image,text", *order])) for order in (rows, rows[::-1]))
-    assert forwards.sizes == {"train": 16, "val": 2, "test": 2}
-    assert {e.id: e.split for e in forwards.examples} == {e.id: e.split for e in backwards.examples}
-    assert "No split is given" in forwards.notes[0]
+    both = table("image,text\nimages/a.jpg,One.\nother/a.jpg,Two.\n").examples
+    assert [(e.id, e.texts) for e in both] == [("images/a", ("One.",)), ("other/a", ("Two.",))]
 
 
 def test_flickr8k_layout(tmp_path, photos):
@@ -150,10 +138,13 @@ def test_json_lines_read_as_the_table(tmp_path, photos, entries, ending):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ('{"image": "a.jpg", "text": "Cut', "line 2 is not valid JSON"),
-        ('["a.jpg", "A dog."]', 'line 2 has no "image"'),
-        ('{"image": "a.jpg", "words": "A dog."}', 'line 2 has no "text"'),
-        ('{"image": "a.jpg", "text": [3]}', 'line 2 has 3 as its "text"'),
+        ('{"image": "a.jpg", "text": "Cut', "line 2, column 32, is not valid JSON"),
+        ('["a.jpg", "A dog."]\n[]', "line 2 is no object"),
+        (
+            '{"image": "a.jpg", "words": "A dog."}',
+            "line 2: no column .* the text. It has 'image', 'words'",
+        ),
+        ('{"image": "a.jpg", "text": [3]}', "line 2 has 3 for its text"),
         ('{"image": "a.jpg", "text": "A dog.", "split": 1}', "line 2: '1' is not a split"),
     ],
 )
@@ -225,9 +216,11 @@ def test_flickr30k_with_its_quotes_and_a_second_copy_of_its_photos(tmp_path, pho
     photo, copy = photos("photos/1.jpg", "photos/photos/1.jpg")
     copy.write_bytes(photo.read_bytes())
     (tmp_path / name).write_text(text)
-    assert contents(read_dataset(tmp_path)) == [
-        ("1", "train", ('" Stop " , it says .', 'A 6 " nail .'))
+    dataset = read_dataset(tmp_path)
+    assert [(e.id, e.texts) for e in dataset.examples] == [
+        ("1", ('" Stop " , it says .', 'A 6 " nail .'))
     ]
+    assert not dataset.skipped
 
 
 def test_stanford_layout(tmp_path, photos):
@@ -249,7 +242,8 @@ def test_stanford_layout(tmp_path, photos):
     [
         ("flickr8k", [6000, 1000, 1000], 92),
         ("stanford", [0, 56, 0], 4852),
-        ("coco", [40, 5, 5], 0),
+        ("coco", [43, 4, 3], 0),
+        ("video/msvd", [38, 6, 5], 0),
         ("tell-me-more", [338, 40, 100], 0),
     ],
 )

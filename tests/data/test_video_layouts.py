@@ -52,7 +52,10 @@ def test_a_folder_gives_the_splits_the_references_and_the_videos(write, tmp_path
         ("train", Video(paths[0]), (soup,)),
         ("val", Video(paths[1]), (soup, "Cut it. Stew it.")),
     ]
-    assert [fault.why for fault in dataset.skipped] == ["no video v_gone was found"]
+    assert [fault.why for fault in dataset.skipped] == [
+        "no video v_gone was found",
+        "it has no text",
+    ]
     assert "middle frame" in dataset.notes[0]
 
 
