@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageFile, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from paragen_lite.errors import UserError
@@ -66,14 +66,15 @@ class _UnknownScale(UserError):
 @contextmanager
 def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
-        with Image.open(path) as stored:
+        # Given a name, Pillow maps an uncompressed TIFF, and scrambles one that is rotated.
+        with path.open("rb") as file, Image.open(file) as stored:
             if stored.width * stored.height > MAX_PIXELS:
                 raise UserError(f"{path} has more than {MAX_PIXELS:,} pixels. Scale it down.")
             yield stored
     except UserError:
         raise
     except Exception as error:  # on a damaged file, the decoders raise all kinds
-        why = str(error).strip()
+        why = "no known format" if isinstance(error, UnidentifiedImageError) else str(error).strip()
         raise UserError(f"{path} is not a readable picture ({why}). Replace it.") from error
 
 
@@ -93,13 +94,17 @@ def _read(path: Path, large_pixels: int) -> tuple[Image.Image, tuple[int, int]]:
     return picture, (height, width) if orientation in (5, 6, 7, 8) else (width, height)
 
 
+def _strips(stored: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    """Each with its top row. They spare memory, as every conversion makes a copy."""
+    for top in range(0, stored.height, _STRIP_ROWS):
+        yield top, stored.crop((0, top, stored.width, min(top + _STRIP_ROWS, stored.height)))
+
+
 def _as_rgb(stored: Image.Image, white: int | None, reduction: int) -> Image.Image:
-    """Converted strip by strip, as each step makes a copy."""
     stored.load()
     width, height = stored.size
     picture = Image.new("RGB", (math.ceil(width / reduction), math.ceil(height / reduction)))
-    for top in range(0, height, _STRIP_ROWS):
-        strip = stored.crop((0, top, width, min(top + _STRIP_ROWS, height)))
+    for top, strip in _strips(stored):
         if white:  # Pillow's own conversion clips at 255
             levels = np.asarray(strip) * (256 / white)
             strip = Image.fromarray(levels.clip(max=255).astype(np.uint8))
@@ -124,8 +129,8 @@ def _white(path: Path, stored: ImageFile.ImageFile) -> int | None:
         if re.search(r";16[BLN]", str(stored.tile)) and _is_dark(stored):
             raise _UnknownScale(path, "16-bit colours that are all very dark")
         return None
-    numbers = np.asarray(stored)
-    least, most = numbers.min(), numbers.max()
+    extremes = [(np.min(strip), np.max(strip)) for _, strip in _strips(stored)]
+    least, most = np.min(extremes), np.max(extremes)
     if least >= 0 and most <= 1:
         return 1
     if least >= 0 and _DARK <= most < 2**16:

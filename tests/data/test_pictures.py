@@ -48,11 +48,12 @@ def test_any_mode_gives_the_plain_picture(tmp_path, stored):
     assert np.array_equal(open_picture(tmp_path / "a.tif"), np.dstack([GREY] * 3))
 
 
-def test_exif_rotation_is_applied(tmp_path):
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_exif_rotation_is_applied(tmp_path, name):
     exif = Image.Exif()
     exif[0x0112] = 6
-    Image.fromarray(np.rot90(GREY)).save(tmp_path / "a.png", exif=exif)
-    assert np.array_equal(np.asarray(open_picture(tmp_path / "a.png"))[..., 0], GREY)
+    Image.fromarray(np.rot90(GREY)).save(tmp_path / name, exif=exif)
+    assert np.array_equal(np.asarray(open_picture(tmp_path / name))[..., 0], GREY)
 
 
 def test_transparency_shows_white(tmp_path):
