@@ -596,7 +596,7 @@ def photo_regions(photo):
 
 
 if photo_bank:
-    siglip = transformers.SiglipVisionModel.from_pretrained(extractor.settings["encoder"])
+    siglip = transformers.SiglipVisionModel.from_pretrained(extractor.encoder_folder)
     siglip = getattr(siglip, "vision_model", siglip)  # older versions of transformers nest it
     lesson.whose_code()
     found = [photo_regions(photo) for photo in samples]

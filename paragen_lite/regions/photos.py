@@ -1,15 +1,19 @@
 """Regions of a photo: boxes from DETR or from a file, and features from SigLIP or a ResNet."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
+from json import JSONDecodeError
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
 import torch
 from jaxtyping import Float
 from PIL import Image
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torchvision.ops import box_convert, remove_small_boxes
 from torchvision.transforms.functional import normalize, to_tensor
@@ -19,11 +23,16 @@ from paragen_lite.data.records import Example
 from paragen_lite.data.region_files import RegionFile
 from paragen_lite.errors import UserError
 from paragen_lite.regions.boxes import NMS_OVERLAP, choose_boxes, grid_coverage
+from paragen_lite.regions.hub import (
+    DETECTOR,
+    ENCODER,
+    RESNET,
+    REVISIONS,
+    TOKENIZER_FILES,
+    model_folder,
+)
 from paragen_lite.regions.store import MAX_REGIONS, Regions
 
-DETECTOR = "facebook/detr-resnet-50"
-ENCODER = "google/siglip-base-patch16-224"
-RESNET = "timm/resnet50.a1_in1k"
 _OVERHANG = 1.25  # people drew some boxes a little over the edge
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 
@@ -41,12 +50,18 @@ def _load(kind: str, name: str) -> Any:
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    folder = model_folder(name, TOKENIZER_FILES) if "Tokenizer" in kind else model_folder(name)
+    with _reading(folder):
+        return getattr(transformers, kind).from_pretrained(folder)
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
     try:
-        return getattr(transformers, kind).from_pretrained(name)
-    except OSError as error:
+        yield
+    except (OSError, SafetensorError, JSONDecodeError) as error:
         raise UserError(
-            f"{name} could not be downloaded from huggingface.co. "
-            "Photos need it once: connect to the internet and try again."
+            f"{folder.parents[1]} is damaged. Delete that folder, and it is downloaded again."
         ) from error
 
 
@@ -76,6 +91,10 @@ class PhotoExtractor:
             "max_regions": MAX_REGIONS,
             "precision": "float32",
         }
+
+    @property
+    def encoder_folder(self) -> Path:
+        return model_folder(ENCODER)
 
     @torch.no_grad()
     def guess_boxes(
@@ -159,13 +178,9 @@ class GivenRegions(PhotoExtractor):
 def _resnet() -> nn.Module:
     import timm
 
-    try:
-        return timm.create_model(f"hf-hub:{RESNET}", pretrained=True, num_classes=0).eval()
-    except OSError as error:
-        raise UserError(
-            f"{RESNET} could not be downloaded from huggingface.co. "
-            "Table 1's ResNet rows need it once: connect to the internet and try again."
-        ) from error
+    with _reading(model_folder(RESNET)):
+        pinned = f"hf-hub:{RESNET}@{REVISIONS[RESNET]}"
+        return timm.create_model(pinned, pretrained=True, num_classes=0).eval()
 
 
 class ResNetExtractor:
