@@ -46,7 +46,7 @@ figures = None  # `paragen-lite run` names a folder to save figures and tables i
 corpus = None  # these three are lesson 05's
 captions = None
 init_from = None
-motion_weights = None  # for real videos: a folder with R3D-18's weights, to spare the download
+motion_weights = None  # for real videos: a folder with R3D-18's weights, or "none" for no motion
 
 # %% tags=["imports"]
 from statistics import mean, stdev
@@ -603,7 +603,7 @@ if videos := rtt_tables.video_inputs(inputs):
     study["rtt_table4"] = rtt_tables.table4(videos, "test")
     models |= train_rows(videos, study["rtt_table4"], lesson.seeds)
     if not videos.motion:
-        print("R3D-18's weights could not be had, so the models that need motion are left out.")
+        print("You asked for no motion, so the models that need motion are left out.")
 report(
     "rtt_table4", "Video", "Bars: all frames give the direction; each second's motion, the speed.",
     ["CIDEr", "direction", "speed"], ["Bleu_4", "METEOR", "CIDEr", "truth", "events_told"],

@@ -41,7 +41,7 @@ dataset = "scenes"  # which here means drawn clips; or the path of a data set of
 profile = "lite"
 seeds = 1
 figures = None  # `paragen-lite run` names a folder to save figures and tables in
-motion_weights = None  # for real videos: a folder with R3D-18's weights, to spare the download
+motion_weights = None  # for real videos: a folder with R3D-18's weights, or "none" for no motion
 
 # %% tags=["imports"]
 import math
@@ -480,7 +480,7 @@ if data.motion:
     models["Pooled motion"] = new_generator(pooled=True, by_region=False)
     models["Motion for each second"] = new_generator(pooled=True, by_region=True)
 else:
-    print("R3D-18's weights could not be had, so the two models that need motion are left out.")
+    print("You asked for no motion, so the two models that need motion are left out.")
 
 lesson.whose_code()
 histories = {name: train(model, video_losses, data) for name, model in models.items()}

@@ -9,11 +9,19 @@ import torch
 from torch import Tensor
 
 from paragen_lite.cache import cached, code_digest, digest, unfinished_file
-from paragen_lite.data.readers import check_profile
+from paragen_lite.data.media import find_media
+from paragen_lite.data.pictures import PICTURE_SUFFIXES
+from paragen_lite.data.readers import check_profile, read_dataset
 from paragen_lite.data.records import Dataset
+from paragen_lite.data.videos import VIDEO_SUFFIXES
 from paragen_lite.errors import UserError
 from paragen_lite.extensions.video.clip_motion import ClipMotion, MotionClips, MotionInTraining
-from paragen_lite.extensions.video.motion import MotionNetwork, NoMotionWeights, PretrainedMotion
+from paragen_lite.extensions.video.motion import (
+    MotionNetwork,
+    NoMotionWeights,
+    PretrainedMotion,
+    motion_declined,
+)
 from paragen_lite.extensions.video.video_set import VideoSet
 from paragen_lite.regions.extraction import Extractor, RegionSet
 from paragen_lite.regions.photos import GivenRegions, PhotoExtractor
@@ -28,24 +36,45 @@ _ENCODER = 2400, TrainConfig(7, batch_size=30, learning_rate=1e-2, weight_decay=
 _MOTION = 900, TrainConfig(6, batch_size=32, learning_rate=1e-2, weight_decay=0.05, threads=1)
 _SMOKE_ENCODER = 40, TrainConfig(1, batch_size=12, learning_rate=1e-2)
 _SMOKE_MOTION = 6, TrainConfig(1, batch_size=12, learning_rate=1e-2, threads=1)
+_MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 
 def extract(
-    dataset: Dataset, *, profile: str = "lite", motion_weights: str | Path | None = None
+    dataset: Dataset | str | Path,
+    *,
+    profile: str = "lite",
+    motion_weights: str | Path | None = None,
 ) -> RegionSet:
     """The regions of every readable picture. Only what the store lacks is computed.
 
+    `dataset` is what `read_dataset` takes or returns, or photos and videos with no text.
     A video has regions and motion for each second. `motion_weights` is a folder with R3D-18's, in
-    place of a download. If neither can be had, a warning says that there is no motion.
+    place of a download, or "none" to go on without motion.
     """
+    if not isinstance(dataset, Dataset):
+        dataset = read_pictures(dataset)
     if dataset.moving:
         network = motion_network(dataset, profile, motion_weights)
         return VideoSet(dataset, choose_extractor(dataset, profile), network)
     if motion_weights:
         raise UserError(f"{dataset.name} has no videos. Leave out --motion-weights.")
     return RegionSet(dataset, choose_extractor(dataset, profile))
+
+
+def read_pictures(source: str | Path) -> Dataset:
+    """A data set. Failing that, the photos and videos at `source`, as regions need no text."""
+    try:
+        return read_dataset(source)
+    except UserError as no_dataset:
+        path = Path(source).expanduser()
+        suffixes = {file.suffix.lower() for file in [*path.glob("[!.]*")] or [path]}
+        if not suffixes & _MEDIA_SUFFIXES:
+            raise
+        if suffixes - _MEDIA_SUFFIXES:  # one of the other files may have been meant as its texts
+            log.warning("Only the photos and videos in %s are read. %s", path, no_dataset)
+        return Dataset(path.resolve().name, tuple(find_media([path])[0]))
 
 
 def choose_extractor(dataset: Dataset, profile: str) -> Extractor:
@@ -60,13 +89,15 @@ def choose_extractor(dataset: Dataset, profile: str) -> Extractor:
 def motion_network(
     dataset: Dataset, profile: str, weights: str | Path | None
 ) -> MotionNetwork | None:
+    """None only at the user's word: a model without motion is another, weaker model."""
+    if motion_declined(weights):
+        return None
     if dataset.drawn:
         return clip_motion(profile)[0]
     try:
         return PretrainedMotion(weights)
     except NoMotionWeights as error:
-        log.warning("%s We go on with the frames alone, and no motion.", error)
-        return None
+        raise UserError(f"{error} To use the frames alone, give --motion-weights none.") from error
 
 
 def scene_extractor(profile: str) -> SceneExtractor:

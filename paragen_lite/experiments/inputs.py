@@ -141,7 +141,8 @@ class Inputs:
             "corpus": self.corpus and [example.paragraphs for example in self.corpus.examples],
             "captions": self.given_captions and self.given_captions.text_digest,
             "init_from": self.init_from and read_about(self.init_from),
-            "motion_weights": self.motion_weights and self.motion and self.motion.settings,
+            "motion_weights": self.motion_weights
+            and (self.motion.settings if self.motion else "none"),
         }
         return {name: digest(content) for name, content in contents.items() if content}
 

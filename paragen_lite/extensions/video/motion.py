@@ -83,7 +83,12 @@ def pool_boxes(
 
 
 class NoMotionWeights(UserError):
-    """They could not be downloaded. The work can go on without motion, if the user is told."""
+    """They could not be downloaded."""
+
+
+def motion_declined(weights: str | Path | None) -> bool:
+    """Whether the user asked, by the word "none", to go on without motion."""
+    return weights is not None and str(weights).lower() == "none"
 
 
 class PretrainedMotion:
@@ -93,6 +98,11 @@ class PretrainedMotion:
 
     def __init__(self, folder: str | Path | None = None) -> None:
         """With no `folder`, torchvision downloads its weights, once."""
+        if motion_declined(folder):
+            raise UserError(
+                "The model learned from motion, and cannot write without it. "
+                "Leave out --motion-weights none, or give the weights that it was trained with."
+            )
         network, file = r3d_18(), _weights_file(Path(folder).expanduser()) if folder else None
         try:
             network.load_state_dict(_read(file) if file else _download())

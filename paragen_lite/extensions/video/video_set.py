@@ -12,7 +12,9 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from paragen_lite.cache import digest
+from paragen_lite.data.clips import Clip
 from paragen_lite.data.records import Dataset, Example, Skipped
+from paragen_lite.data.videos import Video
 from paragen_lite.errors import UserError
 from paragen_lite.extensions.video.clip_motion import ClipMotion
 from paragen_lite.extensions.video.motion import (
@@ -85,7 +87,8 @@ class VideoSet(RegionSet):
         compute: Callable[[Sequence[str], Sequence[Any]], list[Regions]],
     ) -> None:
         """One second after another, in flat memory. A video that breaks off is skipped."""
-        videos = dict(zip(self.keys(self.dataset.examples), self.dataset.examples, strict=True))
+        moving = [e for e in self.dataset.examples if isinstance(e.source, Video | Clip)]
+        videos = dict(zip(self.keys(moving), moving, strict=True))
         faults: dict[str, str] = {}
 
         def missing() -> Iterator[tuple[str, Any]]:

@@ -64,3 +64,8 @@ def test_a_failed_download_never_leaves_random_weights(small, monkeypatch):
     monkeypatch.setattr(R3D_18_Weights, "get_state_dict", offline)
     with pytest.raises(NoMotionWeights, match="could not be downloaded"):
         PretrainedMotion()
+
+
+def test_a_model_that_needs_motion_refuses_to_do_without():
+    with pytest.raises(UserError, match="learned from motion"):
+        PretrainedMotion("none")

@@ -12,7 +12,7 @@ from paragen_lite.api.describe import across_frames
 from paragen_lite.course.answers import original
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.videos import Video
-from paragen_lite.experiments import rtt_tables, tables
+from paragen_lite.experiments import rtt_tables
 from paragen_lite.experiments import variants as v
 from paragen_lite.experiments.inputs import read_inputs
 from paragen_lite.extensions.video.motion import NoMotionWeights
@@ -91,26 +91,50 @@ def test_a_model_of_videos_trains_opens_and_describes(kitchen, tmp_path, photos)
         train(kitchen, tmp_path / "m", motion_weights="other")
 
 
-def test_without_weights_it_says_so_and_leaves_out_the_rows_with_motion(
-    kitchen, monkeypatch, caplog
-):
-    def offline(folder):
+@pytest.fixture
+def offline(monkeypatch):
+    def refuse(folder):
         raise NoMotionWeights("No download.")
 
-    monkeypatch.setattr("paragen_lite.experiments.extractors.PretrainedMotion", offline)
-    inputs = read_inputs(paragen_lite.read_dataset(kitchen), "smoke")
-    models = tables.train_rows(inputs, rtt_tables.table4(inputs, "test"), [0])
-    assert [variant.name for variant, _ in models] == ["Middle frame", "All frames, no motion"]
-    assert "no motion" in caplog.text
+    monkeypatch.setattr("paragen_lite.experiments.extractors.PretrainedMotion", refuse)
 
 
-@pytest.mark.parametrize("weights", ["mine", None], ids=["motion", "no weights"])
+def test_without_weights_no_work_is_begun(kitchen, tmp_path, empty_cache, offline):
+    with pytest.raises(UserError, match="No download.* --motion-weights none"):
+        paragen_lite.extract(kitchen)
+    with pytest.raises(UserError, match="No download.* --motion-weights none"):
+        train(kitchen, tmp_path / "m")
+    assert not (tmp_path / "m").exists() and not (empty_cache / "regions").exists()
+
+
+def test_at_the_users_word_there_is_no_motion(kitchen, tmp_path, offline):
+    assert paragen_lite.extract(kitchen, motion_weights="none").motion_settings is None
+    assert train(kitchen, tmp_path / "m", motion_weights=Path("none")).video.motion is None
+    inputs = read_inputs(paragen_lite.read_dataset(kitchen), "smoke", motion_weights="none")
+    assert "motion_weights" in inputs.digests()
+    rows = rtt_tables.table4(inputs, "test")
+    assert [row.name for row in rows] == ["Middle frame", "All frames, no motion"]
+
+
+def test_extract_takes_a_path_and_needs_no_text(kitchen, tmp_path, photos, shoot, caplog):
+    assert paragen_lite.extract(str(kitchen)).dataset.sizes == {"train": 6, "val": 2, "test": 2}
+    first, _ = photos("own/a.jpg", "own/b.png")
+    assert len(paragen_lite.extract(first.parent).dataset.examples) == 2
+    assert len(paragen_lite.extract(first).dataset.examples) == 1 and not caplog.text
+    shoot("own/c.mp4", ["red"] * 8)
+    (tmp_path / "own/texts.json").write_text("{")
+    mixed = paragen_lite.extract(first.parent)
+    keys = mixed.keys(mixed.dataset.examples)
+    assert [len(stored_seconds(mixed.store, key)) for key in keys] == [0, 0, 2]
+    assert "Only the photos and videos" in caplog.text
+    for wrong, message in [("gone", "does not exist"), ("own/texts.json", "texts.json")]:
+        with pytest.raises(UserError, match=message):
+            paragen_lite.extract(tmp_path / wrong)
+
+
+@pytest.mark.parametrize("weights", ["mine", "none"])
 def test_lesson_08_trains_its_own_models_on_them(kitchen, tmp_path, monkeypatch, capsys, weights):
-    def offline(folder):
-        raise NoMotionWeights("No download.")
-
-    if not weights:
-        monkeypatch.setattr("paragen_lite.experiments.extractors.PretrainedMotion", offline)
+    motion = weights != "none"
     monkeypatch.setattr("paragen_lite.course.photos.sample_regions", lambda: None)
     given = {"dataset": str(kitchen), "profile": "smoke", "motion_weights": weights}
     names = {}
@@ -120,11 +144,11 @@ def test_lesson_08_trains_its_own_models_on_them(kitchen, tmp_path, monkeypatch,
             if "parameters" in cell.metadata.get("tags", []):
                 names |= given | {"figures": str(tmp_path)}
     scored = pd.read_csv(tmp_path / "video_motion_intervals.csv")["model"]
-    assert ("Pooled motion" in set(scored)) == bool(weights)
-    assert ("are left out" in capsys.readouterr().out) == (not weights)
+    assert ("Pooled motion" in set(scored)) == motion
+    assert ("are left out" in capsys.readouterr().out) == (not motion)
     assert list(names["tables"][0].columns) == [0, 1]
     assert not (tmp_path / "video_examples.png").exists()
-    if weights:
+    if motion:
         assert names["data"].regions.motion_settings["network"] == "change mine"
 
 
