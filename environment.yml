@@ -12,23 +12,28 @@ dependencies:
   - av>=18
   - filelock
   - gensim>=4.4
+  - huggingface_hub
   - ipykernel
+  - ipython
   - jaxtyping
   - jinja2
   - joblib
+  - jupyter_client
   - jupyterlab
   - jupytext
   - matplotlib-base
+  - nbclient
+  - nbformat
   - numpy>=2
   - pandas
   - papermill
   - pillow>=11.3
-  - pillow-heif
   - platformdirs
   - protobuf
   - psutil
   - py-cpuinfo
   - pycocoevalcap
+  - regex
   - safetensors
   - scikit-image
   - scikit-learn
@@ -40,5 +45,5 @@ dependencies:
   - transformers>=5
   - typer
   - pip
-  - pip:  # this also brings textblob, which is too old on conda-forge
+  - pip:  # this also brings pillow-heif and textblob, which are too old on conda-forge
       - --editable .

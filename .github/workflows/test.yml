@@ -23,11 +23,15 @@ jobs:
       matrix:
         # The whole course once a week, or when asked for.
         goals: ${{ fromJSON((github.event_name == 'push' || github.event_name == 'pull_request') && '["test", "book"]' || '["test", "course book"]') }}
+        python: ["3.11"]
+        include:
+          - goals: test
+            python: "3.13"  # the latest that pyproject.toml allows
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version: ${{ matrix.python }}
       - uses: actions/setup-java@v4
         with:
           distribution: temurin
