@@ -3,7 +3,8 @@
 import base64
 import io
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -20,6 +21,8 @@ from paragen_lite.errors import UserError
 FORMAT_VERSION = 1
 _SIDE = 384
 _SAMPLES = 2000
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -70,26 +73,50 @@ class _Key:
     credit: dict[tuple[str, int], np.ndarray]  # of a question's option, for each model
 
 
+@dataclass(frozen=True)
+class _Votes:
+    path: Path
+    voter: str
+    saved: str
+    replaces: list[str]  # when this voter's earlier files were saved
+    choices: dict[str, int]
+    credit: np.ndarray  # each model's votes on each picture
+
+
 def tally(key: str | Path, votes: str | Path | Sequence[str | Path]) -> dict[str, Any]:
     """Count the files, or folders of files, that a ballot saved. Shares are in percent.
 
-    A voter's last file counts. A file that cannot be counted is listed under "skipped".
+    A voter's last file counts. Every other file is listed: under "skipped" if it may hold votes
+    that were not counted, and otherwise under "passed_over".
     """
     key = Path(key).expanduser()
     known, skipped = _read_key(key), []
-    voters: dict[str, tuple[str, np.ndarray]] = {}
-    for path in _files([votes] if isinstance(votes, str | Path) else votes, key):
+    paths, passed_over = _files([votes] if isinstance(votes, str | Path) else votes, key)
+    files = []
+    for path in paths:
         try:
-            voter, saved, credit = _read_votes(path, known)
+            files.append(_read_votes(path, known))
         except UserError as error:
             skipped.append(str(error))
+    voters: dict[str, _Votes] = {}
+    # The last first, even where the computer's clock was put back.
+    for own in sorted(files, key=lambda own: (len(own.replaces), own.saved), reverse=True):
+        last = voters.setdefault(own.voter, own)
+        if own is last:
             continue
-        if voter not in voters or saved > voters[voter][0]:
-            voters[voter] = saved, credit
+        if own.saved in last.replaces or own.choices.items() <= last.choices.items():
+            passed_over.append(f"{own.path} is repeated or corrected by {last.path}, which counts.")
+        else:  # an earlier version of the page let the next person vote under the same number
+            skipped.append(
+                f"{own.path} has the voter's number of {last.path}, but other votes. If it is "
+                'another person\'s, give it another "voter" in a text editor. If not, leave it out.'
+            )
+    for reason in passed_over:
+        log.warning("%s", reason)
     if not voters:
         cure = "Name the votes-*.json files that the ballot saved, or their folder."
         raise UserError("\n".join([*skipped, f"There are no votes to count. {cure}"]))
-    credits = np.stack([voters[voter][1] for voter in sorted(voters)])
+    credits = np.stack([voters[voter].credit for voter in sorted(voters)])
     shares = 100 * credits.sum((0, 1)) / credits.sum()
     rows = zip(known.models, shares.tolist(), _intervals(credits), strict=True)
     return {
@@ -99,6 +126,7 @@ def tally(key: str | Path, votes: str | Path | Sequence[str | Path]) -> dict[str
             {"model": m, "share": s, "low": low, "high": high} for m, s, (low, high) in rows
         ],
         "skipped": skipped,
+        "passed_over": passed_over,
     }
 
 
@@ -117,12 +145,22 @@ def _intervals(credits: np.ndarray) -> list[Any]:
     return np.quantile(100 * totals / totals.sum(1, keepdims=True), [0.025, 0.975], 0).T.tolist()
 
 
-def _files(named: Sequence[str | Path], key: Path) -> Iterator[Path]:
+def _files(named: Sequence[str | Path], key: Path) -> tuple[list[Path], list[str]]:
+    """The files that may hold votes, each once; and for each other one, why it is passed over."""
+    files: dict[Path, Path] = {}
+    passed_over = []
     for path in (Path(name).expanduser() for name in named):
-        inside = (p for p in sorted(path.rglob("*")) if p.suffix.lower() == ".json")
-        # A Mac's zip files hold a hidden twin of each file.
-        found = [p for p in inside if not p.name.startswith(".")] if path.is_dir() else [path]
-        yield from (file for file in found if file.resolve() != key.resolve())
+        found = [file for file in sorted(path.rglob("*")) if not file.is_dir()]
+        for file in found if path.is_dir() else [path]:
+            name = file.name.lower()
+            # Mail can add .txt to a name, and a Mac's zip files hold a "._" twin of each file.
+            likely = ".json" in name or name.startswith("votes-") or name.endswith(".zip")
+            if file == path or (likely and not name.startswith("._")):
+                files.setdefault(file.resolve(), file)
+            else:
+                passed_over.append(f"{file} is no file of votes, by its name.")
+    files.pop(key.resolve(), None)
+    return list(files.values()), passed_over
 
 
 def _stored(path: Path, field: str, kind: str) -> dict[str, Any]:
@@ -151,8 +189,9 @@ def _read_key(path: Path) -> _Key:
         raise UserError(f"{path} is damaged ({error!r}). Take it from lesson 07 again.") from error
 
 
-def _read_votes(path: Path, key: _Key) -> tuple[str, str, np.ndarray]:
-    """The voter, the time of saving, and each model's votes on each picture."""
+def _read_votes(path: Path, key: _Key) -> _Votes:
+    if path.suffix.lower() == ".zip":
+        raise UserError(f"{path} is a zip file. Unpack it, and leave it out.")
     stored, where = _stored(path, "choices", "a file of votes. Leave it out"), str(path)
     if entry_field(stored, "ballot", str, where) != key.ballot:
         raise UserError(f"{path} is of another ballot. Count it with that ballot's key.")
@@ -168,4 +207,5 @@ def _read_votes(path: Path, key: _Key) -> tuple[str, str, np.ndarray]:
             )
         credit[key.picture_of[number]] += key.credit[number, choice]
     voter, saved = (entry_field(stored, field, str, where) for field in ("voter", "saved"))
-    return voter, saved, credit
+    replaces = entry_field({"replaces": []} | stored, "replaces", list, where)
+    return _Votes(path, voter, saved, replaces, choices, credit)

@@ -1,7 +1,9 @@
 import json
 import os
+import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -79,11 +81,31 @@ def test_models_that_wrote_the_same_share_a_vote(tmp_path):
 
 def test_shares_by_hand_with_a_voter_who_stops_early_and_one_who_saves_twice(key):
     vote(key, "a", lambda n, _: "Gamma", name="a (1)", saved="2025-12")
-    vote(key, "a", lambda n, _: "Alpha" if n <= 15 else "Beta")
+    vote(key, "a", lambda n, _: "Alpha" if n <= 15 else "Beta", replaces=["2025-12"])
     vote(key, "b", lambda n, _: "Beta" if n <= 5 else None, name="B.VOTES")
     counted = tally(key, key.parent)
     assert (counted["voters"], counted["votes"], counted["skipped"]) == (2, 25, [])
     assert shares(counted) == {"Alpha": 60, "Beta": 40, "Gamma": 0}
+    assert "a (1).json is repeated or corrected" in counted["passed_over"][0]
+
+
+def test_every_file_is_counted_or_named_also_where_two_people_had_one_number(key):
+    vote(key, "a", lambda *_: "Alpha", name="first person", saved="2026-01")
+    vote(key, "a", lambda n, _: "Beta" if n <= 5 else None, name="begun", saved="2026-02")
+    last = vote(key, "a", lambda *_: "Beta", saved="2026-03")
+    shutil.copy(last, key.with_name("twin.json"))
+    vote(key, "b", lambda *_: "Gamma").rename(key.with_name("mailed.json.txt"))
+    vote(key, "c", lambda *_: "Gamma", name=".hidden")
+    for name in ("._a.json", "notes.txt", "late.zip"):
+        key.with_name(name).write_text("other")
+    counted = tally(key, [key.parent, last])
+    assert (counted["voters"], counted["votes"]) == (3, 60)
+    named = {
+        kind: {Path(re.split(" is | has ", why)[0]).name for why in counted[kind]}
+        for kind in ("skipped", "passed_over")
+    }
+    assert named["skipped"] == {"first person.json", "late.zip"}
+    assert named["passed_over"] == {"begun.json", "twin.json", "._a.json", "notes.txt"}
 
 
 @pytest.mark.parametrize("follows", ["voter", "picture"])
@@ -153,29 +175,84 @@ def browser(tmp_path):
         yield chrome
 
 
-def test_two_people_vote_in_a_browser_and_are_counted(browser, tmp_path):
-    from selenium.webdriver.support.wait import WebDriverWait
+class Booth:
+    """A ballot of four questions, open in a browser."""
 
-    asked = questions(4)
-    page, key = make_ballot(
-        [Question("p0", asked[0].picture, MARKUP, asked[0].endings), *asked[1:]]
-    )
-    (tmp_path / "ballot.html").write_text(page)
-    (tmp_path / "key.json").write_text(key)
-    browser.get((tmp_path / "ballot.html").as_uri())
+    def __init__(self, browser, folder):
+        first, *rest = questions(4)
+        page, key = make_ballot([Question("p0", first.picture, MARKUP, first.endings), *rest])
+        (folder / "ballot.html").write_text(page)
+        (folder / "key.json").write_text(key)
+        self.browser, self.folder, self.ballot = browser, folder, json.loads(key)["ballot"]
+        self.open()
+
+    def open(self):
+        self.browser.get((self.folder / "ballot.html").as_uri())
+
+    def click(self, element):
+        self.browser.execute_script("arguments[0].scrollIntoView()", element)
+        element.click()
+
+    def choose(self, model, count):
+        path = f"//label[contains(., 'Text {MODELS.index(model)}')]"
+        for option in self.browser.find_elements("xpath", path)[:count]:
+            self.click(option)
+
+    def press(self, button):
+        self.click(self.browser.find_element("xpath", f"//button[. = '{button}']"))
+
+    def checked(self):
+        return len(self.browser.find_elements("css selector", "input:checked"))
+
+    def count(self, files):
+        from selenium.webdriver.support.wait import WebDriverWait
+
+        wait = WebDriverWait(self.browser, 60, 0.05)
+        wait.until(lambda _: len([*self.folder.glob("votes/*.json")]) == files)
+        counted = tally(self.folder / "key.json", self.folder / "votes")
+        assert not counted["skipped"]
+        return counted["voters"], [
+            round(s * counted["votes"] / 100) for s in shares(counted).values()
+        ]
+
+
+def test_people_who_share_a_browser_are_each_counted_once(browser, tmp_path):
+    booth = Booth(browser, tmp_path)
     assert MARKUP in browser.find_element("tag name", "form").text and browser.title != "ran"
-    for saved, (text, count) in enumerate([("Text 2", 4), ("Text 0", 1)], 1):
-        assert not browser.find_element("id", "save").is_enabled()
-        for option in browser.find_elements("xpath", f"//label[contains(., '{text}')]")[:count]:
-            browser.execute_script("arguments[0].scrollIntoView()", option)
-            option.click()
-        browser.refresh()
-        assert len(browser.find_elements("css selector", "input:checked")) == count
-        browser.find_element("id", "save").click()
-        WebDriverWait(browser, 60).until(
-            lambda _, n=saved: len([*tmp_path.glob("votes/*.json")]) == n
-        )
-        browser.find_element("id", "next").click()
-        browser.switch_to.alert.accept()
-    counted = tally(tmp_path / "key.json", tmp_path / "votes")
-    assert counted["voters"] == 2 and shares(counted) == {"Alpha": 20, "Beta": 0, "Gamma": 80}
+    assert not browser.find_element("id", "save").is_enabled()
+    booth.choose("Gamma", 4)
+    browser.refresh()
+    assert booth.checked() == 4
+    booth.press("Save my votes")
+    booth.choose("Alpha", 2)  # the next person, though nobody pressed "Next voter"
+    booth.press("Save my votes")
+    assert booth.count(2) == (2, [2, 0, 4])
+
+    booth.click(browser.find_element("tag name", "summary"))
+    booth.press("These are mine: go on")
+    booth.choose("Beta", 1)
+    booth.press("Next voter")  # without saving
+    browser.switch_to.alert.accept()
+    assert booth.count(3) == (2, [1, 1, 4]) and booth.checked() == 0
+
+
+def test_a_second_tab_and_an_earlier_page_lose_no_answer(browser, tmp_path):
+    booth, first = Booth(browser, tmp_path), browser.current_window_handle
+    booth.choose("Beta", 2)
+    browser.switch_to.new_window("tab")
+    booth.open()
+    second = browser.current_window_handle
+    browser.switch_to.window(first)
+    booth.choose("Beta", 4)
+    browser.switch_to.window(second)
+    booth.choose("Alpha", 1)
+    browser.close()  # with its answer not saved
+    browser.switch_to.window(first)
+    earlier = {"format": 1, "ballot": booth.ballot, "voter": "old", "choices": {"1": 1, "2": 1}}
+    browser.execute_script("localStorage.setItem(...arguments)", booth.ballot, json.dumps(earlier))
+    browser.refresh()
+    assert booth.checked() == 4
+    for button in ("Save my votes", "Save", "Save"):
+        booth.press(button)
+    voters, votes = booth.count(3)
+    assert (voters, sum(votes)) == (3, 7) and votes[0] >= 1 and votes[1] >= 4
