@@ -4,10 +4,10 @@ import logging
 import re
 import sys
 from collections.abc import Mapping
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-import jupytext
 import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec
@@ -16,10 +16,12 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from papermill.exceptions import PapermillExecutionError
 
-from paragen_lite.cache import atomic
+from paragen_lite.course.pairing import is_injected
+from paragen_lite.course.publishing import write_copy
 from paragen_lite.errors import UserError
 
 _ERROR_NOTE = "papermill-error-cell-tag"
+_TIMINGS = ("papermill", "execution")
 
 
 class _OwnInterpreter(AsyncKernelManager):
@@ -33,17 +35,18 @@ class _OwnInterpreter(AsyncKernelManager):
 
 def execute_lesson(
     source: Path,
+    lesson: NotebookNode,
     parameters: Mapping[str, object],
     scratch: Path,
-    failures: Path,
+    aside: Path,
     optional: Mapping[str, object],
 ) -> NotebookNode:
-    """Run a lesson's .py. If a cell fails, the notebook so far is kept in `failures`.
+    """Run a lesson. If a cell fails, the notebook so far is kept in `aside`/failed.
 
     The `optional` parameters go only to a lesson that has them.
     """
     prepared, executed = scratch / "prepared.ipynb", scratch / f"{source.stem}.ipynb"
-    notebook = jupytext.read(source)
+    notebook = deepcopy(lesson)
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
     nbformat.write(notebook, prepared)
     # papermill itself only warns, and would run the lesson on its defaults.
@@ -68,7 +71,7 @@ def execute_lesson(
         raise UserError(f"Lesson {source.stem} was killed. Did the memory run out?") from error
     except PapermillExecutionError as error:
         ran = nbformat.read(executed, 4)
-        own_cells = [c for c in ran.cells if c.cell_type == "code" and not _is_added(c)]
+        own_cells = [c for c in ran.cells if c.cell_type == "code" and not is_injected(c)]
         # papermill reports an error even where the cell's tag allows it, as an exercise's does.
         failed = [
             (number, cell, output)
@@ -79,36 +82,32 @@ def execute_lesson(
         if not failed:
             ran.cells = [c for c in ran.cells if _ERROR_NOTE not in c.metadata.get("tags", [])]
             return ran
-        write_notebook(ran, failures / executed.name)
+        kept = aside / "failed" / executed.name
+        write_copy(ran, kept, aside)
         number, cell, output = failed[0]
         raise UserError(
             f"Lesson {source.stem} failed in code cell {number} of {len(own_cells)}, which begins "
             f"`{cell.source.splitlines()[0]}`:\n  {output.ename}: {_plain(output.evalue)}\n"
-            f"Its earlier notebook and figures are unchanged. See {failures / executed.name}"
+            f"Its earlier notebook and figures are unchanged. See {kept}"
         ) from error
-
-
-def _is_added(cell: NotebookNode) -> bool:
-    return "injected-parameters" in cell.metadata.get("tags", [])
 
 
 def _plain(text: str) -> str:
     return re.sub(r"\x1b\[[0-9;]*m", "", text)
 
 
-def tidy(notebook: NotebookNode, source: Path, committed: bool) -> NotebookNode:
+def tidy(notebook: NotebookNode, lesson: NotebookNode, committed: bool) -> NotebookNode:
     """Without timings, progress bars and random ids, so that an unchanged run changes no byte."""
-    kept = jupytext.read(source)
-    cells = notebook.cells
+    kept, cells = deepcopy(lesson), deepcopy(notebook.cells)
     if committed:  # it ran on its own defaults, and must stay in step with its .py
-        cells = [c for c in cells if not _is_added(c)]
+        cells = [c for c in cells if not is_injected(c)]
     else:
         kept.metadata.pop("jupytext", None)  # a copy is paired with nothing
     count = 0
     for number, cell in enumerate(cells):
-        tags = cell.metadata.get("tags")
         cell.id = f"cell-{number}"
-        cell.metadata = NotebookNode(tags=tags) if tags else NotebookNode()
+        lasting = {k: v for k, v in cell.metadata.items() if k not in _TIMINGS and v != []}
+        cell.metadata = NotebookNode(lasting)
         if cell.cell_type == "code":
             cell.execution_count = count = count + 1
             cell.outputs = _lasting_outputs(cell.outputs, count)
@@ -126,8 +125,3 @@ def _lasting_outputs(outputs: list[Any], count: int) -> list[Any]:
         elif output.get("name") != "stderr":
             kept.append(output)
     return kept
-
-
-def write_notebook(notebook: NotebookNode, path: Path) -> None:
-    with atomic(path) as scratch:
-        nbformat.write(notebook, scratch)

@@ -17,11 +17,19 @@ from matplotlib.figure import Figure
 
 from paragen_lite.cache import atomic
 from paragen_lite.course.exercises.index import find_exercise
-from paragen_lite.course.places import BESIDE_NOTEBOOK, course_folder, results_name
+from paragen_lite.course.places import (
+    BALLOT_KEY,
+    BESIDE_NOTEBOOK,
+    REPLACED,
+    course_folder,
+    keep_aside,
+    results_name,
+)
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.readers import clips_for_profile, load_for_profile
 from paragen_lite.data.records import Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
+from paragen_lite.errors import UserError
 from paragen_lite.experiments.inputs import Inputs, read_inputs
 from paragen_lite.experiments.pairs import sentence_profile
 from paragen_lite.plots.theme import use_theme
@@ -122,16 +130,24 @@ class Lesson:
         folder = Path("runs").absolute() if self._figures is None else self._figures
         if self._figures and not self.data.drawn:
             folder /= BESIDE_NOTEBOOK
-        with atomic(folder / name) as scratch:
+        path = folder / name
+        if name == BALLOT_KEY and path.exists() and path.read_text(encoding="utf-8") != text:
+            keep_aside([path], folder)  # the votes that were cast need it
+        with atomic(path) as scratch:
             scratch.write_text(text, encoding="utf-8", newline="\n")
         if self._figures is None:
-            print(f"Saved {folder / name}")
+            print(f"Saved {path}")
 
     def committed(self, name: str, dataset: str = _REAL) -> pd.DataFrame:
         """A table of a longer run. During that run itself, it is the one just written."""
         path = course_folder() / "figures" / dataset / f"{name}.csv"
         if self._figures and self._results_name == dataset and (self._figures / path.name).exists():
             path = self._figures / path.name
+        if not path.exists():  # a run into that folder has made it stale, and kept it aside
+            kept = course_folder().glob(f"runs/{dataset}/{REPLACED}/*/{path.name}")
+            path = max(kept, default=path)
+        if not path.exists():
+            raise UserError(f"{path} is gone. `paragen-lite init` or `git restore` brings it back.")
         # "nan" and "null" can be words.
         return pd.read_csv(path, keep_default_na=False, na_values=[""])
 

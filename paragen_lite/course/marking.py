@@ -1,6 +1,7 @@
 """Marks a folder of students' notebooks with the original checks, and writes a table."""
 
 import csv
+import io
 import logging
 import os
 import re
@@ -16,16 +17,16 @@ from tqdm import tqdm
 
 from paragen_lite.cache import atomic
 from paragen_lite.course.answers import definitions, fault_in, original
-from paragen_lite.course.copying import FORMATS
 from paragen_lite.course.exercises.index import LESSONS, exercises_of
-from paragen_lite.course.places import installed_course
+from paragen_lite.course.pairing import FORMATS
+from paragen_lite.course.places import REPLACED, installed_course, keep_aside
 from paragen_lite.data.files import read_text
 from paragen_lite.errors import UserError
 from paragen_lite.training.processes import worker_pool
 
 COLUMNS = ["student", "lesson", "exercise", "name", "passed", "reason", "file"]
 SECONDS = 30  # for one exercise; a right answer takes less than one
-_NOT_WORK = {"runs", "__MACOSX", "site-packages", "paragen_lite"}
+_NOT_WORK = {"runs", REPLACED, "__MACOSX", "site-packages", "paragen_lite"}
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +55,7 @@ def mark(folder: str | Path, *, out: str | Path | None = "marks.csv") -> list[di
         raise UserError(f"{folder} holds no lesson. Give a folder of .ipynb or .py files.")
     handed_in = {own.file.parts[0] for files in work.values() for own in files.values()}
     for path in sorted(folder.glob("[!._]*/")):
-        if path.name not in handed_in and "notebooks" not in handed_in:
+        if path.name not in {*handed_in, REPLACED} and "notebooks" not in handed_in:
             log.warning("%s holds no lesson, and so has no marks.", path)
     rows = []
     for student in tqdm(sorted(work), "students", delay=1):
@@ -137,10 +138,14 @@ def _prepare(folder: str, lessons: set[str]) -> None:
 
 
 def _write(rows: list[dict[str, Any]], path: Path) -> None:
-    with atomic(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
-        writer = csv.writer(file)
-        writer.writerow(COLUMNS)
-        # After a quote, a spreadsheet takes a student's text for text, and not for a formula.
-        writer.writerows(
-            [re.sub(r"^(?=\s*[=+\-@])", "'", str(v)) for v in r.values()] for r in rows
-        )
+    """Marks that the new table lacks, as another class's or those changed by hand, are kept."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(COLUMNS)
+    # After a quote, a spreadsheet takes a student's text for text, and not for a formula.
+    writer.writerows([re.sub(r"^(?=\s*[=+\-@])", "'", str(v)) for v in r.values()] for r in rows)
+    table = text.getvalue().encode("utf-8-sig")
+    if path.exists() and not set(path.read_bytes().splitlines()) <= set(table.splitlines()):
+        keep_aside([path], path.parent)
+    with atomic(path) as scratch:
+        scratch.write_bytes(table)

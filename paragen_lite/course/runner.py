@@ -1,53 +1,52 @@
 """The main job: the lessons in order, each replacing its results only once it has finished."""
 
-import json
-import os
-import platform
+import glob
+import logging
+import re
 import shlex
 import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from importlib.metadata import version
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from cpuinfo import get_cpu_info
 from joblib import cpu_count
 
-from paragen_lite.cache import FRESH_VARIABLE, atomic
+from paragen_lite.cache import FRESH_VARIABLE
 from paragen_lite.course.ahead import jobs_beside, training_ahead
-from paragen_lite.course.execution import execute_lesson, tidy, write_notebook
+from paragen_lite.course.execution import execute_lesson, tidy
+from paragen_lite.course.manifest import data_sample, describe_run, likeness
+from paragen_lite.course.pairing import bring_in_step, read_lesson, write_notebook
 from paragen_lite.course.places import (
-    BESIDE_NOTEBOOK,
+    Destination,
     choose_destination,
+    dated_folder,
     environment,
     find_lessons,
+    own_copy,
+)
+from paragen_lite.course.publishing import (
+    check_data,
+    check_room,
+    expected_files,
+    folder_lock,
+    publish,
+    write_copy,
 )
 from paragen_lite.data.drawn import SCENES
-from paragen_lite.data.files import read_json
-from paragen_lite.data.readers import load_for_profile
+from paragen_lite.data.readers import load_for_profile, read_dataset
 from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.errors import UserError
-from paragen_lite.metrics.java import java_works
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.processes import launched_processes
 
 _TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "07"
-FORMAT_VERSION = 1  # of manifest.json
-_PACKAGES = (
-    "paragen-lite",
-    "torch",
-    "torchvision",
-    "transformers",
-    "gensim",
-    "pycocoevalcap",
-    "textblob",
-    "numpy",
-    "pillow",
-)
+
+log = logging.getLogger(__name__)
 
 
 def run(
@@ -77,6 +76,7 @@ def run(
         raise UserError(f"--seeds is {seeds}. It counts the runs of each model: give 1 or more.")
     if launched_processes() > 1:
         raise UserError("The lessons run in one process. Use torchrun with `train` only.")
+    expected = {source.stem: expected_files(source.stem, read_lesson(source)) for source in sources}
     hardware = choose_hardware(device, precision, wide=profile == "paper")
     data = load_for_profile(dataset, profile, regions)
     for split in SPLITS:  # refused now, not an hour into the run
@@ -86,9 +86,6 @@ def run(
     inputs = {name: str(path) for name, path in named_inputs.items() if path}
     digests = _checked(data, profile, inputs, numbers) if inputs else {}
     seeds = seeds or (1 if data.drawn or profile == "smoke" else 3)
-    folder = Path(out).expanduser() if out else None
-    goal = choose_destination(data.name, profile, seeds, folder, bool(inputs))
-    goal.figures.mkdir(parents=True, exist_ok=True)
 
     flags = ["--dataset", _public(dataset), "--profile", profile, "--seeds", str(seeds)]
     for name, path in inputs.items():
@@ -99,6 +96,17 @@ def run(
     command = shlex.join(["paragen-lite", "run", *numbers, *flags])
     about = describe_run(command, profile, seeds, data) | {"inputs": digests}
     about["hardware"] = hardware.describe()
+    if not data.drawn:
+        about["data_sample"] = data_sample(read_dataset(dataset) if profile == "smoke" else data)
+    if out or data.drawn:
+        folder = Path(out).expanduser() if out else None
+        goal = choose_destination(data.name, profile, seeds, folder, bool(inputs))
+    else:
+        goal = _own_destination(data.name, dataset, about)
+    check_data(goal, about, dataset)
+    for stem, names in expected.items():
+        check_room(goal, stem, names)
+    goal.figures.mkdir(parents=True, exist_ok=True)
 
     written = []
     variables = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
@@ -116,22 +124,66 @@ def run(
                 ahead.close()
             elif jobs and idle_core and (at == 0 or numbers[at - 1] == _TIMES_THE_MACHINE):
                 ahead.enter_context(training_ahead(jobs, profile, seeds, inputs))
-            started = time.monotonic()
-            with TemporaryDirectory() as scratch:
-                staged = Path(scratch, "figures")
-                staged.mkdir()
-                given = {"dataset": str(dataset), "profile": profile, "seeds": seeds}
-                notebook = execute_lesson(
-                    source, given | {"figures": str(staged)}, Path(scratch), goal.failures, inputs
-                )
-                files = _publish(staged, goal.figures)
-                _publish(staged / BESIDE_NOTEBOOK, goal.notebooks)
-            written.append(goal.notebooks / f"{source.stem}.ipynb")
-            write_notebook(tidy(notebook, source, goal.committed), written[-1])
-            record_lesson(
-                goal.figures, about, source.stem, (time.monotonic() - started) / 60, files
-            )
+            written.append(_run_lesson(source, dataset, inputs, goal, about))
     return written
+
+
+def _run_lesson(
+    source: Path,
+    dataset: str | Path,
+    inputs: Mapping[str, str],
+    goal: Destination,
+    about: dict[str, Any],
+) -> Path:
+    """Execute one lesson, publish what it saved, and return the executed notebook's path."""
+    started, lesson, name = time.monotonic(), read_lesson(source), f"{source.stem}.ipynb"
+    with TemporaryDirectory() as scratch, ExitStack() as held:
+        staged = Path(scratch, "figures")
+        staged.mkdir()
+        given = {"dataset": str(dataset), "profile": about["profile"], "seeds": about["seeds"]}
+        given["figures"] = str(staged)
+        ran = execute_lesson(source, lesson, given, Path(scratch), goal.aside, inputs)
+        copy, minutes = tidy(ran, lesson, committed=False), (time.monotonic() - started) / 60
+        held.enter_context(folder_lock(goal))
+        try:
+            check_data(goal, about, dataset)  # another run may have taken the folder meanwhile
+            publish(goal, source.stem, staged, expected_files(source.stem, lesson), about, minutes)
+        except UserError as error:
+            kept = shutil.copytree(staged, dated_folder(goal.aside / "refused"))
+            write_notebook(copy, kept / name)
+            raise UserError(
+                f"{error} The lesson finished, and its results are in {kept}"
+            ) from error
+        if not goal.committed:
+            write_copy(copy, goal.notebooks / name, goal.aside)
+        executed = tidy(ran, lesson, committed=True) if goal.committed else None
+        if own_copy() and not bring_in_step(source, lesson, executed, goal.aside):
+            log.warning("%s was edited while it ran. Run it again for the edit.", source.stem)
+            if goal.committed:
+                write_copy(copy, goal.aside / name, goal.aside)
+                return goal.aside / name
+    return goal.notebooks / name
+
+
+def _own_destination(name: str, source: str | Path, about: dict[str, Any]) -> Destination:
+    """The folder with this data set's results, or else the first free one of t, t~2, t~3, ..."""
+
+    def numbered(number: int) -> Destination:
+        own = name if number == 1 else f"{name}~{number}"
+        return choose_destination(own, about["profile"], about["seeds"], None)
+
+    first = 2 if name.lower() == "pretrained" else 1  # `make pretrained` fills that folder
+    others = numbered(1).figures.parent.glob(f"{glob.escape(name)}~*")
+    taken = {int(n) for path in others for n in re.findall(r"~(\d+)[^~]*$", path.name)}
+    found = {n: likeness(numbered(n), about, source) or 0 for n in sorted({first, *taken})}
+    number = max(found, key=found.__getitem__)
+    if not found[number]:
+        number = next(n for n in count(first) if likeness(numbered(n), about, source) is None)
+    if number > 1:
+        log.warning(
+            "The name %s is taken, so the results go to %s.", name, numbered(number).figures
+        )
+    return numbered(number)
 
 
 def _checked(
@@ -153,43 +205,3 @@ def _checked(
 def _public(source: str | Path) -> str:
     """The manifest is committed, so it names a data set but not the folder that holds it."""
     return SCENES if source == SCENES else f"PATH/{Path(source).resolve().name}"
-
-
-def _publish(staged: Path, figures: Path) -> list[str]:
-    names = sorted(path.name for path in staged.glob("*") if path.is_file())
-    for name in names:
-        with atomic(figures / name) as scratch:
-            shutil.copyfile(staged / name, scratch)
-    return names
-
-
-def describe_run(command: str, profile: str, seeds: int, dataset: Dataset) -> dict[str, object]:
-    """For manifest.json, which says how the files beside it were made."""
-    processor = get_cpu_info().get("brand_raw", platform.machine())
-    return {
-        "format": FORMAT_VERSION,
-        "command": command,
-        "profile": profile,
-        "seeds": seeds,
-        "splits": dataset.sizes,
-        "data_digest": dataset.content_digest(),
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in _PACKAGES},
-        "java": java_works(),
-        "processor": f"{processor}, {os.cpu_count()} cores",
-    }
-
-
-def record_lesson(
-    folder: Path, run: dict[str, object], lesson: str, minutes: float, files: list[str]
-) -> None:
-    """Each lesson has its own entry, since a later run may repeat only some of them."""
-    path = folder / "manifest.json"
-    lessons = read_json(path).get("lessons", {}) if path.exists() else {}
-    for entry in lessons.values():  # a file is listed under the lesson that wrote it last
-        entry["files"] = [name for name in entry["files"] if name not in files]
-    own = {key: run[key] for key in ("command", "data_digest", "inputs")}
-    lessons[lesson] = own | {"minutes": round(minutes, 1), "files": files}
-    total = round(sum(entry["minutes"] for entry in lessons.values()), 1)
-    with atomic(path) as scratch:
-        content = run | {"minutes": total, "lessons": dict(sorted(lessons.items()))}
-        scratch.write_text(json.dumps(content, indent=1) + "\n")

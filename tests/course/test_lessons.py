@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from paragen_lite.course.exercises.index import exercises_of
+from paragen_lite.course.pairing import RECORD, cell_digests
 
 ROOT = Path(__file__).parents[2]
 LESSONS = sorted(ROOT.glob("notebooks/[0-9]*.py"))
@@ -25,6 +26,8 @@ def cells(notebook):
 def test_the_pair_is_in_step_and_executed(lesson):
     executed = nbformat.read(lesson.with_suffix(".ipynb"), 4)
     assert cells(executed) == cells(jupytext.read(lesson)), "run `make course`"
+    record = json.loads(lesson.with_name(RECORD).read_text())
+    assert record["lessons"][lesson.stem].split() == cell_digests(executed), "run `make course`"
     code = [cell for cell in executed.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
 

@@ -82,6 +82,19 @@ def test_an_endless_loop_or_a_crash_costs_one_mark(tmp_path, monkeypatch):
     assert reasons == ["", "", "", "It did not end in 8 seconds.", "", "It crashed Python.", ""]
 
 
+def test_marks_that_were_changed_by_hand_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr("paragen_lite.course.marking._faults", lambda _: ["Wrong."] * 7)
+    hand_in(original("04"), tmp_path / "ada/04.py")
+    table = tmp_path / "marks.csv"
+    for _ in range(2):
+        mark(tmp_path, out=table)
+    assert not (tmp_path / "replaced").exists()
+    changed = table.read_bytes().replace(b"0,Wrong.", b"1,Near enough.", 1)
+    table.write_bytes(changed)
+    mark(tmp_path, out=table)
+    assert [path.read_bytes() for path in tmp_path.glob("replaced/*/marks.csv")] == [changed]
+
+
 def test_it_replaces_no_table_but_its_own_and_refuses_an_empty_folder(tmp_path):
     (tmp_path / "grades.csv").write_text("name,grade\n")
     with pytest.raises(UserError, match="did not write it"):
