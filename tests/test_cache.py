@@ -86,7 +86,7 @@ def test_an_edit_to_any_module_that_a_run_executes_changes_its_key(variant, requ
 
 EDITS = {
     "words about the code": ("text.py", "begins with the four markers.\"\"\"", 'is a list."""  # ok'),
-    "vocabulary": ("text.py", "UNKNOWN) for word in split_words(sentence)]", "3) for word in split_words(sentence)[1:]]"),
+    "vocabulary": ("text.py", "UNKNOWN) for word in self.split(sentence)]", "3) for word in self.split(sentence)[1:]]"),
     "model": ("toms/model.py", "std=0.3", "std=0.2"),
     "profile": ("experiments/profiles.py", "(2, batch_size=64,", "(3, batch_size=64,"),
 }  # fmt: skip

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.cache import cache_folder
+from paragen_lite.captioners.format_1 import Format1Vocabulary
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.errors import UserError
 from paragen_lite.regions.extraction import Extractor, RegionSet
@@ -67,7 +68,8 @@ class Captioner(nn.Module, ABC):
     def __init__(self, config: Any, writing: Any) -> None:
         super().__init__()
         self.config, self.writing = config, writing
-        self.vocabulary = Vocabulary(config.vocabulary)
+        self._today = Vocabulary(config.vocabulary)
+        self._format_1 = Format1Vocabulary(config.vocabulary)
         self.about: dict[str, Any] = {}  # its extractor, and how it was trained
         self.networks: Mapping[str, Tensor] = {}  # of drawn data: those that found its regions
 
@@ -91,6 +93,11 @@ class Captioner(nn.Module, ABC):
     @abstractmethod
     def generate(self, inputs: Any) -> Texts:
         """Writes about a batch of pictures."""
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """It splits and joins words by the rule that the model learned with."""
+        return self._format_1 if self.about.get("format") == 1 else self._today
 
     @property
     def device(self) -> torch.device:

@@ -154,7 +154,7 @@ class ParagraphCaptioner(Captioner):
         if first_sentence is None:
             return self.describe(regions, examples)
         check_first_sentence(first_sentence)
-        words = dict.fromkeys(split_words(first_sentence))
+        words = dict.fromkeys(self.vocabulary.split(first_sentence))
         if unknown := [word for word in words if word not in self.vocabulary.ids]:
             log.warning("The model does not know, and passes over: %s.", ", ".join(unknown))
         first = pad_sentences([self.vocabulary.encode(first_sentence)]).to(self.device)

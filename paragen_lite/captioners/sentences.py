@@ -14,7 +14,7 @@ from paragen_lite.constraints import without_repeated_trigrams, without_repeats
 from paragen_lite.decoding import BeamConfig, State, Step, beam_search, sample
 from paragen_lite.errors import UserError
 from paragen_lite.regions.store import RegionSource
-from paragen_lite.text import STOP_WORDS, Vocabulary, join_words
+from paragen_lite.text import STOP_WORDS, Vocabulary
 from paragen_lite.toms import train
 from paragen_lite.toms.additions import (
     WHITENING_ROWS,
@@ -176,7 +176,7 @@ class SentenceCaptioner(Captioner):
             # Sentence k's candidates are the whole beam, turned so that the k-th best comes first.
             beams = [[own[k:] + own[:k] for k in range(writing.sentences)] for own in found]
         chosen = map(self._choose, beams, samples)
-        return [[join_words(words) for words in sentences] for sentences in chosen]
+        return [list(map(self.vocabulary.join, sentences)) for sentences in chosen]
 
     def _a_beam_for_each_sentence(
         self, features: Features, topics: Sequence[Sequence[int]] | None, samples: Sequence[Beam]

@@ -15,7 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from paragen_lite.data.records import Example
 from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan.generator import RegionBatch
-from paragen_lite.text import PAD, Vocabulary, tag_words
+from paragen_lite.text import PAD, Vocabulary, mostly_foreign, tag_words
 
 LEAST_PICTURES = 5  # so that no picture can find its own caption
 MOST_PHRASES = 1000
@@ -28,6 +28,8 @@ _PHRASE = re.compile(r"(a*n+)v?")  # adjectives, nouns, and perhaps an -ing verb
 def noun_phrases(sentence: str) -> set[str]:
     """From "a brown dog running" come both "brown dog running" and "brown dog"."""
     tagged = tag_words(sentence)
+    if mostly_foreign(sentence):  # to the English tagger, it is one long run of nouns
+        return {word for word, _ in tagged}
     letters = "".join(_LETTERS.get(tag, " ") for _, tag in tagged)
     spans = {match.span(group) for match in _PHRASE.finditer(letters) for group in (0, 1)}
     return {" ".join(word for word, _ in tagged[a:b]) for a, b in spans if b - a <= MOST_WORDS}

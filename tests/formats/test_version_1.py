@@ -15,6 +15,7 @@ The small networks train to other bits on another processor, which is why they a
 
 import json
 import logging
+import re
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -110,6 +111,32 @@ def test_a_paragraph_model_writes_the_same(scenes, name):
     assert model.write(regions, examples) == expected
     _, begun = written(name, "first_sentence")
     assert model.write(regions, examples, first_sentence=FIRST_SENTENCE) == begun
+
+
+@pytest.mark.parametrize("name", ["nic", "rtt-gan"])
+def test_a_model_of_another_script_keeps_its_own_words(scenes, tmp_path, name):
+    """Format 1 took a run of Chinese for one word, and left only क and त of कुत्ता."""
+    renamed = {"left": "क", "right": "त", "kite": "风筝", "red": "红色", "large": "大"}
+
+    def translate(text):
+        return re.sub(r"\w+", lambda word: renamed.get(word[0].lower(), word[0]), text)
+
+    folder = shutil.copytree(V1 / "trained" / name, tmp_path / name)
+    stored = about(folder)
+    for key in {"vocabulary", "phrases"} & set(stored["blueprint"]):
+        stored["blueprint"][key] = list(map(translate, stored["blueprint"][key]))
+    (folder / "checkpoint.json").write_text(json.dumps(stored))
+    model, english = load_captioner(folder), load_captioner(V1 / "trained" / name)
+    assert model.vocabulary.words == stored["blueprint"]["vocabulary"]
+    assert model.vocabulary.encode("कुत्ता 风筝") == english.vocabulary.encode(
+        "left right right kite"
+    )
+    ids, expected = written(name, "write")
+    if name == "nic":
+        texts = model.write(whole_pictures("trained/nic", map(WRITTEN["keys"].get, ids)))
+    else:
+        texts = model.write(*regions_of(scenes, ids))
+    assert texts == [list(map(translate, own)) for own in expected] != expected
 
 
 def test_a_barely_trained_toms_writes_the_same():
