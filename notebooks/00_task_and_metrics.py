@@ -583,7 +583,7 @@ long_table(checked).pivot_table("value", "model", "metric", sort=False).round(1)
 #
 # The package now scores a fixed list of cheats with all of them. It uses `pycocoevalcap`'s own
 # tokenizer, so a number can differ a little from yours. That tokenizer and METEOR need Java, and
-# ten seconds to start. Without Java you get a warning, and no METEOR.
+# ten seconds to start. Without Java, ordinary English gets the same scores, but no METEOR.
 
 # %%
 probes = long_table(score_probes(val, vocabulary))

@@ -6,17 +6,21 @@ every later caption to the wrong picture. These run the same jars with the same 
 
 import atexit
 import logging
+import os
 import subprocess
+import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 from pycocoevalcap.meteor import meteor
 from pycocoevalcap.tokenizer import ptbtokenizer
 
 from paragen_lite.errors import UserError
-from paragen_lite.text import split_words
+from paragen_lite.metrics import treebank
 
 # METEOR prints numbers in the user's locale, but reads them only with a decimal point.
 _JAVA = ["java", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8"]
@@ -24,6 +28,8 @@ _JAVA += ["-XX:+UseSerialGC"]  # half the memory of the default collector, and n
 _JAVA += ["-XX:TieredStopAtLevel=1"]  # Java's second compiler does not pay in runs this short
 _TOKENIZER_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
 _METEOR_JAR = Path(meteor.__file__).with_name(meteor.METEOR_JAR)
+_METEOR_COUNTS = 23
+_NO_REASON = ("\t", "Picked up")  # a stack's frames, and Java's echo of its options
 
 
 @cache
@@ -35,21 +41,25 @@ def java_works() -> bool:
     except (OSError, subprocess.SubprocessError):
         pass
     logging.getLogger(__name__).warning(
-        "Java is missing or does not run, so METEOR is left out and a simpler tokenizer is used: "
-        "the other scores can differ slightly from published ones. Install Java 17 to get both."
+        "Java is missing or does not run, so METEOR is left out. Install Java 17 to get it."
     )
     return False
 
 
+def _beside(jar: Path) -> dict[str, Any]:
+    """How to start Java, which misreads a path with a colon, or with an accent outside UTF-8."""
+    environment = os.environ | {"LC_ALL": "C.UTF-8"}
+    return {"cwd": jar.parent, "env": environment, "encoding": "utf-8", "errors": "replace"}
+
+
 def _run_tokenizer(lines: Sequence[str]) -> list[str]:
-    program = ["-cp", str(_TOKENIZER_JAR), "edu.stanford.nlp.process.PTBTokenizer"]
+    program = ["-cp", _TOKENIZER_JAR.name, "edu.stanford.nlp.process.PTBTokenizer"]
     done = subprocess.run(
         [*_JAVA, *program, "-preserveLines", "-lowerCase"],
         input="".join(f"{line}\n" for line in lines),
         capture_output=True,
         check=True,
-        encoding="utf-8",
-        errors="replace",
+        **_beside(_TOKENIZER_JAR),
     )
     return [line.rstrip() for line in done.stdout.split("\n")[:-1]]
 
@@ -57,10 +67,9 @@ def _run_tokenizer(lines: Sequence[str]) -> list[str]:
 @lru_cache(maxsize=32)
 def tokenize(texts: tuple[str, ...]) -> list[str]:
     """Each text as the scorers want it: lower case, no punctuation, a space between words."""
-    if not java_works():
-        return [" ".join(split_words(text)) for text in texts]
     # split() knows every kind of line break, and "|||" is METEOR's separator.
-    lines = _run_tokenizer([" ".join(text.replace("|||", " ").split()) for text in texts])
+    lines = [" ".join(text.replace("|||", " ").split()) for text in texts]
+    lines = _run_tokenizer(lines) if java_works() else _without_java(lines)
     if len(lines) != len(texts):
         raise UserError(
             f"The tokenizer returned {len(lines)} texts for {len(texts)}. "
@@ -70,19 +79,31 @@ def tokenize(texts: tuple[str, ...]) -> list[str]:
     return [" ".join(word for word in line.split(" ") if word not in dropped) for line in lines]
 
 
+def _without_java(lines: Sequence[str]) -> list[str]:
+    for line in lines:
+        if word := treebank.unknown_part(line):
+            raise UserError(
+                f"Without Java only ordinary English is scored, and a text holds {word[:40]!r}: "
+                f'"{line[:60]}...". Install Java 17, whose tokenizer published scores rest on.'
+            )
+    return treebank.tokenize(lines)
+
+
 @cache
-def _meteor() -> "subprocess.Popen[str]":
-    """Started once: it takes ten seconds and 600 MB."""
+def _meteor() -> tuple["subprocess.Popen[str]", IO[bytes]]:
+    """The process and its stderr. Started once: it takes ten seconds and 600 MB."""
+    # Left to find its table of paraphrases, the jar garbles a space or an accent in the path.
+    options = ["-stdio", "-l", "en", "-norm", "-a", "data/paraphrase-en.gz"]
+    complaints = tempfile.TemporaryFile()  # noqa: SIM115 (an unread pipe could fill up)
     process = subprocess.Popen(
-        [*_JAVA, "-Xmx2G", "-jar", str(_METEOR_JAR), "-", "-", "-stdio", "-l", "en", "-norm"],
+        [*_JAVA, "-Xmx2G", "-jar", _METEOR_JAR.name, "-", "-", *options],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        stderr=subprocess.DEVNULL,
-        encoding="utf-8",
-        errors="replace",
+        stderr=complaints,
+        **_beside(_METEOR_JAR),
     )
     atexit.register(process.kill)
-    return process
+    return process, complaints
 
 
 def start_meteor() -> None:
@@ -92,20 +113,35 @@ def start_meteor() -> None:
 
 
 def _ask_meteor(fields: Sequence[str]) -> np.ndarray:
-    process = _meteor()
+    (process, complaints), answer = _meteor(), ""
     assert process.stdin and process.stdout
     try:
-        print(" ||| ".join(fields), file=process.stdin, flush=True)
-        answer = process.stdout.readline().split()
-        if not answer:
-            raise BrokenPipeError
-        return np.array(answer, float)
-    except BaseException as error:  # after Ctrl-C, a late answer would go to the next question
+        with suppress(OSError):  # it has ended, and may have printed why
+            print(" ||| ".join(fields), file=process.stdin, flush=True)
+        answer = process.stdout.readline()
+        return np.array(answer.split(), float).reshape(_METEOR_COUNTS)
+    except ValueError:
+        _meteor.cache_clear()
+        with suppress(OSError):
+            process.stdin.close()  # which ends it, if nothing else has
+        answer += process.stdout.read()
+        complaints.seek(0)
+        said = answer + complaints.read().decode(errors="replace")
+        raise UserError(_why_meteor_stopped(said)) from None
+    except BaseException:  # after Ctrl-C, a late answer would go to the next question
         process.kill()
         _meteor.cache_clear()
-        if isinstance(error, OSError | ValueError):
-            raise UserError("METEOR's Java process stopped. It needs 2 GB of memory.") from error
         raise
+
+
+def _why_meteor_stopped(said: str) -> str:
+    lines = [line for line in said.splitlines() if line and not line.startswith(_NO_REASON)]
+    if not lines:
+        return "METEOR's Java process was killed, as when memory runs out. Free 2 GB, and retry."
+    return (
+        f"METEOR stopped. Java says: {' '.join(lines[:3])}\n"
+        f"It needs Java 17, 2 GB of memory, and pycocoevalcap's files in {_METEOR_JAR.parent}."
+    )
 
 
 @lru_cache(maxsize=100_000)

@@ -19,7 +19,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from safetensors.numpy import load_file, save_file
 
 from paragen_lite.cache import cached, code_digest, digest
-from paragen_lite.metrics import java
+from paragen_lite.metrics import java, scripts
 from paragen_lite.metrics.cider import References
 from paragen_lite.metrics.intervals import Score, mean_score
 
@@ -61,9 +61,10 @@ def _code() -> str:
 
 def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.ndarray]:
     """A row for each picture."""
-    flat = iter(java.tokenize(tuple(said for texts in references for said in texts)))
+    written, known = scripts.tokenize(candidates, tuple(s for texts in references for s in texts))
+    flat = iter(known)
     wanted = [list(islice(flat, len(texts))) for texts in references]
-    pairs = list(zip(java.tokenize(candidates), map(tuple, wanted), strict=True))
+    pairs = list(zip(written, map(tuple, wanted), strict=True))
     results = {number: [said] for number, (said, _) in enumerate(pairs)}
     found = {
         "bleu": np.array([_bleu_counts(*pair) for pair in pairs]),
@@ -71,8 +72,13 @@ def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.
         "cider": Cider().compute_score(dict(enumerate(wanted)), results)[1],
     }
     if java.java_works():
-        found["meteor"] = np.array([java.meteor_counts(*pair) for pair in pairs])
+        found["meteor"] = np.array([_meteor_counts(*pair) for pair in pairs])
     return found
+
+
+def _meteor_counts(candidate: str, references: Sequence[str]) -> np.ndarray:
+    said, *wanted = map(scripts.for_meteor, (candidate, *references))
+    return java.meteor_counts(said, tuple(wanted))
 
 
 def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:

@@ -71,13 +71,33 @@ def test_case_and_full_stops_earn_nothing():
     )
 
 
+@pytest.mark.parametrize(
+    ("said", "wanted", "right"),
+    [
+        ("कुत्ता घास पर है।", "बिल्ली छत पर है।", 2 / 4),  # the stop is no word
+        ("ಒಂದು ನಾಯಿ", "ಒಂದು ನೋಯು", 1 / 2),  # only the vowels differ
+        ("黑狗在跑。", "白狗在跑。", 3 / 4),
+        ("黑狗 在 跑 。", "白狗 在 跑 。", 2 / 3),  # the user's own words stand
+        ("黑狗在跑。", "白狗 在 跑", 3 / 4),
+        ("หมาวิ่งเร็ว", "หมูวิ่งเร็ว", 6 / 8),
+    ],
+)
+def test_other_scripts_are_scored_by_their_words(java, said, wanted, right):
+    assert values([said], [[wanted]])["Bleu_1"] == pytest.approx(right)
+
+
+def test_meteor_gives_nothing_for_the_letters_of_other_words(java):
+    assert values(["कमल नगर"], [["कलम नरग"]])["METEOR"] == 0
+
+
 def test_empty_candidates_score_zero():
     assert max(values(["", "...", ""], REFERENCES).values()) < 1e-6
 
 
 def test_a_dead_meteor_is_an_error_and_the_next_call_works(java):
-    programs._meteor().kill()
-    programs._meteor().wait()
-    with pytest.raises(UserError, match="METEOR"):
+    process, _ = programs._meteor()
+    process.kill()
+    process.wait()
+    with pytest.raises(UserError, match="METEOR.* was killed"):
         values(["never scored before"], [["never scored before"]])
     assert values(["never scored before"], [["never scored before"]])["METEOR"] == 1
