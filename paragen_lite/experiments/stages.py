@@ -44,7 +44,8 @@ def sentence_model(inputs: Inputs, seed: int, network: str, resnet: bool = False
     profile = profiles.with_batch_size(profile, inputs.batch_size)
     references = [e.sentences for e in regions.dataset.split("val")]
     stages = [(pairs.sentence_pairs(regions), profile.training)]
-    return _sentence_stages(regions, references, profile, network, seed, stages)
+    sentences = pairs.training_sentences(regions.dataset)
+    return _sentence_stages(regions, sentences, references, profile, network, seed, stages)
 
 
 def paragraph_toms(inputs: Inputs, seed: int) -> Run:
@@ -55,13 +56,16 @@ def paragraph_toms(inputs: Inputs, seed: int) -> Run:
     profile = profiles.sentence_profile(inputs.profile, inputs.dataset.drawn, sum(map(len, texts)))
     writing = replace(profile.writing, block_trigrams=theirs.writing.block_trigrams)
     stages = [_by_sentence(paragraphs, profile.training, budget)]
+    sentences = [s for pair in paragraphs for s in pair.sentences]
     if pairs.pretrains(inputs) and theirs.borrowed:
+        # Each once, as in the generator's vocabulary, however many pictures it borrows.
+        sentences = [s for text in texts for s in text] + sentences
         first = _by_sentence(pairs.borrowed_pairs(inputs), theirs.borrowed, [theirs.borrowed])
         stages = [first, _by_sentence(paragraphs, budget[0], budget)]  # at a rate for fine-tuning
     val = inputs.split("val")
     references = [[s for p in e.paragraphs for s in split_sentences(p)] for e in val]
     profile = replace(profile, writing=writing)
-    return _sentence_stages(inputs.regions, references, profile, "toms", seed, stages)
+    return _sentence_stages(inputs.regions, sentences, references, profile, "toms", seed, stages)
 
 
 def _by_sentence(
@@ -79,14 +83,14 @@ def _by_sentence(
 
 def _sentence_stages(
     regions: RegionSet,
+    sentences: Sequence[str],
     references: Sequence[Sequence[str]],
     profile: SentenceProfile,
     network: str,
     seed: int,
     stages: Sequence[tuple[list[Pair], TrainConfig]],
 ) -> Run:
-    """All stages, and all seeds, share one vocabulary and one set of LDA topics."""
-    sentences = [pair.sentences[0] for own, _ in stages for pair in own]
+    """All stages, and all seeds, share the vocabulary and the LDA topics of these `sentences`."""
     vocabulary = Vocabulary.build(sentences, profile.least_word_count)
     val = regions.dataset.split("val")[:_VALIDATION_PICTURES]
     config = SentenceConfig(
@@ -96,7 +100,8 @@ def _sentence_stages(
     if network in WITH_TOPICS:
         topics = pairs.cached_topics(sentences, vocabulary, profile.topics)
         config = replace(config, toms=profile.toms, topics=topics.top_words(profile.toms.top_words))
-        shares = torch.tensor(topics.training_shares).split([len(own) for own, _ in stages])
+        table, row = torch.tensor(topics.training_shares), {s: n for n, s in enumerate(sentences)}
+        shares = [table[[row[pair.sentences[0]] for pair in own]] for own, _ in stages]
     validation = Validation(regions.keys(val), references[: len(val)], cider_of_runs)
     runs = []
     for (own, training), own_shares in zip(stages, shares, strict=True):

@@ -7,8 +7,9 @@ import torch
 
 import paragen_lite
 from paragen_lite import UserError
+from paragen_lite.data.corpus import Corpus
 from paragen_lite.data.drawn import drawn_scenes
-from paragen_lite.data.records import Dataset
+from paragen_lite.data.records import Dataset, Example
 from paragen_lite.experiments import pairs, profiles, runner
 from paragen_lite.experiments import variants as v
 from paragen_lite.experiments.baselines import typical_paragraph, write_nearest
@@ -79,6 +80,23 @@ def test_the_command_takes_a_corpus_and_pre_trains_on_it(cli, tmp_path):
     done = cli("train", "rtt-gan", "--out", "m", "--profile", "smoke", "--corpus", "corpus.txt")
     assert done.returncode == 0 and "corpus: 60 paragraphs of corpus" in done.stderr
     assert stages(paragen_lite.load_captioner(tmp_path / "m"))["borrowed pairs"] == 120
+
+
+def test_toms_counts_a_sentence_once_however_many_pictures_it_borrows(inputs, monkeypatch):
+    texts = [e.paragraphs[0] for e in drawn_scenes(train=120).split("train")[60:]]
+    texts[0] += " A zeppelin flies."
+    examples = tuple(Example(str(n), "train", None, (), (text,)) for n, text in enumerate(texts))
+    inputs = replace(inputs, corpus=Corpus("corpus", examples))
+    monkeypatch.setattr(profiles, "_TOMS_SMOKE", replace(profiles._TOMS_SMOKE, least_word_count=2))
+    fitted, fit = [], pairs.cached_topics
+    monkeypatch.setattr(pairs, "cached_topics", lambda *given: fitted.append(given) or fit(*given))
+    first, last = v.TOMS_PARAGRAPHS.run(inputs, 0).stages
+    borrowed = [pair.sentences[0] for pair in first.data.pairs]
+    assert borrowed.count("A zeppelin flies.") == 2
+    assert fitted[0][0].count("A zeppelin flies.") == 1
+    assert "zeppelin" not in last.config.vocabulary
+    shares = torch.tensor(fit(*fitted[0]).infer(borrowed[-9:])).float()
+    torch.testing.assert_close(first.data.topic_shares[-9:], shares)
 
 
 def test_in_semi_only_the_critics_move_the_fatigue(inputs):
