@@ -12,6 +12,7 @@ from paragen_lite.batches import log_frequencies, pad_paragraphs, shuffled_batch
 from paragen_lite.captioners.base import Reader, Texts, to_device
 from paragen_lite.data.records import Example
 from paragen_lite.experiments import pairs, stages
+from paragen_lite.experiments.cuts import report_cuts
 from paragen_lite.experiments.inputs import VALIDATION_PICTURES, Inputs
 from paragen_lite.regions.extraction import RegionSet
 from paragen_lite.regions.phrases import RegionReader
@@ -48,7 +49,8 @@ class LessonData:
     train: Loader
     val: Loader
 
-    def __init__(self, run: Run, regions: RegionSet, read: Reader, profile: str) -> None:
+    def __init__(self, run: Run, regions: RegionSet, read: Reader, inputs: Inputs) -> None:
+        report_cuts(inputs, [run])
         self.run, self.regions, self._read = run, regions, read
         self.training, self.features = run.training, run.config.features
         self.vocabulary = Vocabulary(run.config.vocabulary)
@@ -57,7 +59,7 @@ class LessonData:
         said = torch.tensor([word for text in texts for word in (*text, END)])
         self.log_frequencies = log_frequencies(said, len(self.vocabulary))
         # Narrow layers gain nothing from a GPU, where a student's tensors could be in two places.
-        wide = profile == "paper" or DEVICE_VARIABLE in os.environ
+        wide = inputs.profile == "paper" or DEVICE_VARIABLE in os.environ
         self.device = choose_hardware().device if wide else _CPU
         torch.set_num_threads(run.training.threads or torch.get_num_threads())
 
@@ -100,7 +102,7 @@ class CaptionData(LessonData):
         def read(pictures: Sequence[str]) -> Tensor:
             return regions.store.gather(pictures, regions=1).features[:, 0]
 
-        super().__init__(run, regions, read, inputs.profile)
+        super().__init__(run, regions, read, inputs)
         self.top_words, self.writing = run.config.topics, run.final_writing or run.writing
         self.lstm_config, self.toms_config = run.config.lstm, run.config.toms
         self.whiten.measure(read(run.data.pictures[:WHITENING_ROWS]).float())
@@ -121,7 +123,7 @@ class ParagraphData(LessonData):
 
     def __init__(self, inputs: Inputs) -> None:
         run, regions, read = self._source(inputs)
-        super().__init__(run, regions, read, inputs.profile)
+        super().__init__(run, regions, read, inputs)
         options = run.config.generator
         sizes = {field.name: getattr(options, field.name) for field in fields(GeneratorConfig)}
         self.config, self.max_sentences = GeneratorConfig(**sizes), run.writing.most_sentences

@@ -9,6 +9,7 @@ from paragen_lite.captioners.base import Captioner, Pair
 from paragen_lite.captioners.paragraphs import FlatCaptioner
 from paragen_lite.captioners.sentences import SentenceCaptioner
 from paragen_lite.experiments import pairs, profiles
+from paragen_lite.experiments.cuts import report_cuts
 from paragen_lite.experiments.inputs import Inputs
 from paragen_lite.experiments.runner import cached_description, train_runs
 from paragen_lite.experiments.stages import (
@@ -119,7 +120,9 @@ def train_variants(
     hardware = hardware or choose_hardware(wide=inputs.profile == "paper")
     wanted = dict.fromkeys(wanted)
     first = dict.fromkeys((variant.teacher or variant, seed) for variant, seed in wanted)
-    models = train_runs({(v, seed): v.run(inputs, seed) for v, seed in first}, hardware, out)
+    runs = {(v, seed): v.run(inputs, seed) for v, seed in first}
+    report_cuts(inputs, [*runs.values(), *(v.run(inputs, seed) for v, seed in wanted if v.teacher)])
+    models = train_runs(runs, hardware, out)
     taught = {
         (v, seed): v.run(
             inputs, seed, by_semi=_written_by(models[v.teacher, seed], inputs, hardware)
