@@ -55,6 +55,8 @@ def extract(
     """
     if not isinstance(dataset, Dataset):
         dataset = read_pictures(dataset)
+        for note in dataset.notes:
+            log.warning("%s", note)
     if dataset.moving:
         network = motion_network(dataset, profile, motion_weights)
         return VideoSet(dataset, choose_extractor(dataset, profile), network)

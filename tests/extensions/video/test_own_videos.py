@@ -118,6 +118,7 @@ def test_at_the_users_word_there_is_no_motion(kitchen, tmp_path, offline):
 
 def test_extract_takes_a_path_and_needs_no_text(kitchen, tmp_path, photos, shoot, caplog):
     assert paragen_lite.extract(str(kitchen)).dataset.sizes == {"train": 6, "val": 2, "test": 2}
+    caplog.clear()
     first, _ = photos("own/a.jpg", "own/b.png")
     assert len(paragen_lite.extract(first.parent).dataset.examples) == 2
     assert len(paragen_lite.extract(first).dataset.examples) == 1 and not caplog.text
