@@ -1,5 +1,6 @@
 """manifest.json: how the files beside it were made, and from which data set."""
 
+import ast
 import json
 import os
 import platform
@@ -132,11 +133,11 @@ def _likeness_without_sample(
 ) -> float:
     """An earlier manifest has only sizes, but the notebooks that go with it name their data."""
     for lesson in manifest["lessons"]:
-        with suppress(UserError, ValueError):
+        with suppress(UserError, ValueError, SyntaxError):
             notebook = read_notebook(goal.notebooks / f"{lesson}.ipynb")
             given = "".join(cell.source for cell in notebook.cells if is_injected(cell))
             (named,) = re.findall(r'^dataset = (".*")$', given, re.MULTILINE)
-            if (path := Path(json.loads(named)).expanduser()).exists():
+            if (path := Path(ast.literal_eval(named)).expanduser()).exists():
                 return float(path.samefile(source))
     if goal.named_by_user and flag(manifest, "--dataset") != flag(about, "--dataset"):
         return 0.0

@@ -153,8 +153,8 @@ def _edits(agreed: list[str], half: NotebookNode) -> set[tuple[object, ...]]:
 def _with_extras(edited: NotebookNode, other: NotebookNode) -> NotebookNode:
     """`edited`, with what only `other` has of its cells: outputs, pasted pictures and settings."""
     lesson = deepcopy(edited)
-    texts = ([cell.source for cell in own.cells] for own in (lesson, other))
-    for kind, a, b, c, d in SequenceMatcher(None, *texts, autojunk=False).get_opcodes():
+    ours, theirs = ([cell.source for cell in own.cells] for own in (lesson, other))
+    for kind, a, b, c, d in SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes():
         for cell, old in zip(lesson.cells[a:b], other.cells[c:d], strict=False):
             if cell.cell_type == old.cell_type:
                 settings = {key: old.metadata[key] for key in old.metadata if key != "tags"}
