@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from paragen_lite.data.containers import Entry, plain, read_entries
+from paragen_lite.data.containers import Entry, as_text, plain, read_entries
 from paragen_lite.data.names import parts, stem
 from paragen_lite.data.splits import SPLIT_NAMES, named_split
 from paragen_lite.errors import UserError
@@ -35,6 +35,8 @@ NAMES = {
     ],
     "split": ["split", "set subset"],
 }  # fmt: skip
+_ANSWERERS = ("gpt", "assistant", "model", "bot")
+_NOT_OF_THE_NAME = re.compile(r"#\d+$|\.0$")  # Flickr's a.jpg#0, and pandas' 139.0
 _DEEPEST = 5  # of lists and objects within a cell
 _FLAGS = {"isrejected": "marked as rejected", "isprecanned": "marked as canned"}  # VizWiz's
 _TRUE, _FALSE = ("true", "1", "1.0", "yes", "y", "x"), ("false", "0", "0.0", "no", "n", "")
@@ -126,11 +128,11 @@ def rows_of(entries: Sequence[Entry], columns: Columns) -> list[Row]:
         pictures = [name for c in found["image"] for name in picture_names(cells[c], where)]
         split = None
         if found["split"]:
-            split = named_split(_scalar(cells[found["split"][0]]), where, columns.flag)
+            split = named_split(as_text(cells[found["split"][0]]), where, columns.flag)
         elif marks:
             split = _marked_split(cells, marks, where)
-        ids = tuple((column, _scalar(cells[column])) for column in found["ids"])
-        faults = [_FLAGS[plain(c)] for c in found["flags"] if _scalar(cells[c]).lower() in _TRUE]
+        ids = tuple((column, as_text(cells[column])) for column in found["ids"])
+        faults = [_FLAGS[plain(c)] for c in found["flags"] if as_text(cells[c]).lower() in _TRUE]
         faults += ["about several pictures"] * (len(pictures) > 1)
         picture, own_id = "".join(pictures[:1]), None if columns.names("image") else own_id
         texts = [own for c in found["text"] for own in texts_in(cells[c], where) if own[0]]
@@ -164,25 +166,17 @@ def _check_one_each(where: str, found: dict[str, list[str]], columns: Columns) -
             )
 
 
-def _scalar(cell: object) -> str:
-    """pandas makes 139.0 of a number, and NaN of nothing, in a column with an empty cell."""
-    if isinstance(cell, list | dict):
-        return reprlib.repr(cell)
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None or cell != cell else str(cell).strip()
-
-
 def picture_names(cell: object, where: str) -> list[str]:
     if isinstance(cell, dict) and "path" in cell:  # Hugging Face's
         cell = cell["path"]
-    cells = cell if isinstance(cell, list) else [cell]
-    if any(isinstance(own, dict | list | bool) for own in cells):
-        raise UserError(f"{where} has {reprlib.repr(cell)} for its picture. Give a name.")
-    names = [re.sub(r"#\d+$|(?<=\d)\.0$", "", _scalar(own)) for own in cells]
-    if any(len(name) > MAX_NAME_CHARACTERS for name in names):
-        raise UserError(f"{where}: the picture's name is over {MAX_NAME_CHARACTERS:,} characters.")
-    return [name for name in dict.fromkeys(names) if name]
+    names = {}
+    for own in cell if isinstance(cell, list) else [cell]:
+        if isinstance(own, (dict, list, bool)):
+            raise UserError(f"{where} has {reprlib.repr(cell)} for its picture. Give a name.")
+        if len(name := as_text(own)) > MAX_NAME_CHARACTERS:
+            raise UserError(f"{where}: the picture's name is over {MAX_NAME_CHARACTERS:,} long.")
+        names[_NOT_OF_THE_NAME.sub("", name)] = None
+    return list(filter(None, names))
 
 
 def texts_in(cell: Any, where: str, depth: int = 0) -> Iterator[tuple[str, str]]:
@@ -190,7 +184,7 @@ def texts_in(cell: Any, where: str, depth: int = 0) -> Iterator[tuple[str, str]]
 
     Each comes with the reason, if there is one, why it is no description.
     """
-    cell = _unpacked(cell.strip()) if isinstance(cell, str) else cell
+    cell = _unpacked(cell.strip(), where) if isinstance(cell, str) else cell
     if isinstance(cell, str):
         if len(cell) > MAX_TEXT_CHARACTERS:
             limit = f"{MAX_TEXT_CHARACTERS:,} characters"
@@ -199,10 +193,10 @@ def texts_in(cell: Any, where: str, depth: int = 0) -> Iterator[tuple[str, str]]
     elif isinstance(cell, list) and depth < _DEEPEST:
         later = ""
         for own in cell:
-            speaker = own.get("from", own.get("role")) if isinstance(own, dict) else None
-            if speaker not in ("human", "user", "system"):
+            turn = own.get("from", own.get("role", "")) if isinstance(own, dict) else ""
+            if turn == "" or plain(as_text(turn)) in _ANSWERERS:
                 yield from ((text, later or why) for text, why in texts_in(own, where, depth + 1))
-                later = "a later answer in a chat" if speaker else ""
+                later = "a later answer in a chat" if turn else ""
     elif isinstance(cell, dict) and depth < _DEEPEST:
         keys = [key for key in ("raw", "caption", "text", "value", "content") if key in cell]
         yield from texts_in(cell[keys[0]], where, depth + 1) if keys else ()
@@ -210,7 +204,7 @@ def texts_in(cell: Any, where: str, depth: int = 0) -> Iterator[tuple[str, str]]
         raise UserError(f"{where} has {reprlib.repr(cell)} for its text. Give a text.")
 
 
-def _unpacked(text: str) -> Any:
+def _unpacked(text: str, where: str) -> Any:
     """A list in a table's cell, as JSON, pandas or NumPy write it. NumPy puts no commas."""
     if text.startswith(("['", '["', "[{", "[]")):
         with suppress(ValueError, RecursionError):
@@ -219,6 +213,8 @@ def _unpacked(text: str) -> Any:
             if _QUOTED_LIST.fullmatch(text):
                 return [ast.literal_eval(quoted) for quoted in re.findall(_QUOTED, text)]
             return json.loads(json.dumps(ast.literal_eval(text)))
+        if text.endswith(("']", '"]', "’]", "”]", "}]")):
+            raise UserError(f"{where}: a quote is out of place in the list of texts. Mend it.")
     return text
 
 
@@ -226,7 +222,7 @@ def _holds_splits(entries: Sequence[Entry], column: str) -> bool:
     """Whatever a column is called, "train" and "test" in it must keep the two apart."""
     seen = set()
     for entry in entries:
-        if name := _scalar(entry.cells.get(column)).lower():
+        if name := as_text(entry.cells.get(column)).lower():
             if name not in SPLIT_NAMES:
                 return False
             seen.add(SPLIT_NAMES[name])
@@ -235,7 +231,7 @@ def _holds_splits(entries: Sequence[Entry], column: str) -> bool:
 
 def _marked_split(cells: dict[str, Any], marks: Sequence[str], where: str) -> str:
     """From a column of True and False for each split."""
-    said = {column: _scalar(cells.get(column)).lower() for column in marks}
+    said = {column: as_text(cells.get(column)).lower() for column in marks}
     true = [column for column in marks if said[column] in _TRUE]
     if len(true) > 1 or any(value not in _TRUE + _FALSE for value in said.values()):
         raise UserError(f"{where} has {said}. Write True in one of them, and False in the others.")

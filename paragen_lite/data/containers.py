@@ -6,7 +6,9 @@ Nothing here knows which column is the picture, the text or the split. That is `
 import csv
 import io
 import re
-from collections.abc import Callable, Iterable, Iterator
+import reprlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -32,9 +34,19 @@ class Entry(NamedTuple):
     video: bool = False
 
 
+@lru_cache(maxsize=1024)
 def plain(column: str) -> str:
-    """ "File name", "file_name" and "filename" are one column."""
+    """So that "File name", "file_name" and "filename" are one column."""
     return re.sub(r"[\W_]", "", column).lower()
+
+
+def as_text(cell: object) -> str:
+    """pandas makes 139.0 of a number, and NaN of nothing, in a column with an empty cell."""
+    if isinstance(cell, (str, int)):
+        return str(cell).strip()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None or cell != cell else reprlib.repr(cell)
 
 
 def read_entries(path: Path, is_header: IsHeader) -> list[Entry]:
@@ -48,6 +60,8 @@ def read_entries(path: Path, is_header: IsHeader) -> list[Entry]:
 
 def _table(path: Path, is_header: IsHeader) -> Iterator[Entry]:
     lines = io.StringIO(read_text(path)).readlines()
+    if not any(map(str.strip, lines)):
+        return
     start, separator, header = _find_header(lines, is_header)
     if not is_header(header):  # no row can be read; the caller lists the columns
         yield Entry(f"{path}, line {start + 1}", dict.fromkeys(header))
@@ -75,7 +89,7 @@ def _find_header(lines: list[str], is_header: IsHeader) -> tuple[int, str, list[
     """
     tried = [
         (number, separator, _trimmed(next(csv.reader([line[:10_000]], delimiter=separator), [])))
-        for number, line in enumerate(lines[:HEADER_WITHIN_LINES] or [""])
+        for number, line in enumerate(lines[:HEADER_WITHIN_LINES])
         for separator in _SEPARATORS
     ]
     named = [own for own in tried if is_header(own[2])]
@@ -162,26 +176,37 @@ def _karpathy(entry: Entry) -> Entry:
     cells = entry.cells
     if cells.get("filepath") and "filename" in cells:
         cells = cells | {"filename": f"{cells['filepath']}/{cells['filename']}"}
-    return Entry(entry.where, cells, str(cells["cocoid"]) if "cocoid" in cells else None)
+    return Entry(entry.where, cells, as_text(cells["cocoid"]) if "cocoid" in cells else None)
 
 
 def _coco(path: Path, content: dict[str, Any]) -> Iterator[Entry]:
     """Each annotation with its picture's cells. The file of a secret test split has none."""
     content = {"annotations": []} | content | {"images": content.get("images") or []}
     images = {
-        str(entry_field(image.cells, "id", (int, str), image.where)): image.cells
+        as_text(entry_field(image.cells, "id", (int, float, str), image.where)): image.cells
         for image in _listed(entry_field(content, "images", list, str(path)), f"{path}, image")
     }
     annotations = entry_field(content, "annotations", list, str(path))
     for where, cells, *_ in _listed(annotations, f"{path}, annotation"):
-        key = str(cells["image_id"]) if "image_id" in cells else None
+        key = as_text(cells["image_id"]) if "image_id" in cells else None
         yield Entry(where, images.get(key or "", {}) | cells, key)
 
 
-def text_beside(path: Path, picture: str) -> Entry:
-    """A picture's own text file: a caption on each line, or else one text."""
-    text = read_text(path)
-    lines = [line.strip() for line in text.split("\n") if any(map(str.isalpha, line))]
+def texts_beside(pictures: Mapping[Path, str]) -> list[Entry]:
+    """Each picture's own text file. All have a caption on each line, or else one text each."""
+    lines = {
+        path: [line.strip() for line in read_text(path).split("\n") if any(map(str.isalpha, line))]
+        for path in pictures
+    }
+    prose = [_is_prose(own) for own in lines.values() if len(own) > 1]
+    whole = 2 * sum(prose) > len(prose)
+    return [
+        Entry(str(path), {"image": pictures[path], "text": " ".join(own) if whole else own})
+        for path, own in lines.items()
+    ]
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """A line holds several sentences, or a sentence runs over several lines."""
     broken = any(a[-1] not in ".!?" and b[0].islower() for a, b in pairwise(lines))
-    whole = (broken and lines[-1][-1] in ".!?") or any(len(split_sentences(s)) > 1 for s in lines)
-    return Entry(str(path), {"image": picture, "text": " ".join(text.split()) if whole else lines})
+    return (broken and lines[-1][-1] in ".!?") or any(len(split_sentences(s)) > 1 for s in lines)

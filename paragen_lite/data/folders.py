@@ -10,7 +10,7 @@ from pathlib import Path
 
 from paragen_lite.cache import digest
 from paragen_lite.data.columns import Columns, Row, picture_names, read_rows, rows_of
-from paragen_lite.data.containers import JSON_LINES, text_beside
+from paragen_lite.data.containers import JSON_LINES, texts_beside
 from paragen_lite.data.files import read_json, read_text
 from paragen_lite.data.names import MEDIA_SUFFIXES, match
 from paragen_lite.data.records import SPLITS
@@ -68,9 +68,9 @@ def read_source(path: Path, columns: Columns) -> Source:
     for file in source.read:
         source.rows += _rows_of_file(file, source, columns)
     if not source.read:
-        texts = _texts_beside(source)
-        source.read = [path / file for file in texts]
-        entries = [text_beside(root / file, picture) for file, picture in texts.items()]
+        texts = _named_texts(source)
+        source.read = [root / file for file in texts]
+        entries = texts_beside({root / file: picture for file, picture in texts.items()})
         source.rows = rows_of(entries, Columns())
     if any(row.split for row in source.rows):
         _halve_cocos_val(source)
@@ -87,7 +87,7 @@ def _annotation_files(folder: Path, source: Source) -> list[Path]:
     near = inside + [path for sub in subfolders for path in sorted(sub.glob("[!.]*"))]
     if found := _first_group(near, _ANNOTATIONS):
         return _one_data_set(folder, found)
-    if _texts_beside(source):
+    if _named_texts(source):
         return []
     deep = [source.root / file for file in source.files if suffix(file) not in MEDIA_SUFFIXES]
     any_json = [("*.json",)]
@@ -140,7 +140,7 @@ def _rows_of_file(file: Path, source: Source, columns: Columns) -> list[Row]:
     return rows
 
 
-def _texts_beside(source: Source) -> dict[str, str]:
+def _named_texts(source: Source) -> dict[str, str]:
     """Each text file that is named for a picture, and that picture."""
     texts = {f: f.rpartition(".")[0] for f in source.files if suffix(f) in (".txt", ".caption")}
     media = [file for file in source.files if suffix(file) in MEDIA_SUFFIXES]

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from paragen_lite.data.pictures import PICTURE_SUFFIXES
 from paragen_lite.data.videos import VIDEO_SUFFIXES
@@ -28,6 +29,7 @@ def stem(name: str, suffixes: Collection[str] = PICTURE_SUFFIXES) -> str:
     return start if start and f".{ending.lower()}" in suffixes else file
 
 
+@lru_cache(maxsize=64)  # a picture's rows come together
 def folded(name: str) -> str:
     """A Mac stores "é" as two characters."""
     return unicodedata.normalize("NFC", "/".join(parts(name))).casefold()

@@ -100,7 +100,7 @@ def assemble(source: Source, need_photos: bool) -> Dataset:
     notes = list(source.notes)
     if not given:
         examples, notes = _with_splits(examples, [name for _, name in pictures], notes)
-    if copies := parted_copies(examples):
+    if copies := [] if MADE in notes else parted_copies(examples):
         gone = {copy.where for copy in copies}
         examples = [example for example in examples if example.id not in gone]
         notes.append(f"Left out {len(copies)} pictures that a later split has too.")

@@ -43,7 +43,7 @@ def unsplit(_, texts, __):
 
 
 def chat(text):
-    return [{"from": "human", "value": "<image>\nWhat is it?"}, {"from": "gpt", "value": text}]
+    return [{"from": "Human", "value": "<image>\nWhat is it?"}, {"from": "gpt", "value": text}]
 
 
 def messages(text):
@@ -52,7 +52,7 @@ def messages(text):
 
 
 def coco(key):
-    annotations = [{"id": 9, "image_id": 1, "caption": text} for text in TEXTS[key]]
+    annotations = [{"id": 9, "image_id": 1.0, "caption": text} for text in TEXTS[key]]
     return json.dumps(
         {"images": [{"id": 1, "file_name": f"{key}.jpg"}], "annotations": annotations}
     )
@@ -126,6 +126,12 @@ def test_a_paragraph_beside_its_photo_stays_whole(folder, photos, text):
     assert example.paragraphs == ("A dog runs. It is wet. It barks.",)
 
 
+def test_one_caption_of_two_sentences_joins_no_lines(folder, photos):
+    photos("a.jpg", "b.jpg")
+    dataset = read_dataset(folder({"a.txt": "A dog.\nA pet.", "b.txt": "A cat.\nLook. A cat."}))
+    assert [len(example.captions) for example in dataset.examples] == [2, 2]
+
+
 def test_a_text_in_brackets_is_no_list(folder, photos):
     photos("a.jpg")
     texts = ("[blurred] A dog.", '["Stop" on a sign]', "['tis a dog]")
@@ -180,6 +186,7 @@ def test_unknown_columns_are_listed_and_a_flag_names_them(folder, photos, cli):
         ({"t.csv": "image,text,train,test\na,A.,True,True"}, None, "line 2 .* True in one of them"),
         ({"t.csv": "image,text\nb.jpg,A dog."}, None, "no usable picture(?s:.*)no photo b.jpg"),
         ({"t.csv": "image,text\n"}, None, "no usable picture"),
+        ({"t.csv": "image,text\na,['A dog's toy.']"}, None, "line 2: a quote is out of place"),
         ({"a.csv": "", "b.csv": ""}, None, "both a.csv and b.csv"),
         ({"t.json": "[" * 2000 + "]" * 2000}, None, "too many levels"),
         ({"t.jsonl": '{}\n{"image": ' + "9" * 5000 + "}"}, None, "line 2, has a number of thousands"),
