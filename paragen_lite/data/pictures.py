@@ -129,7 +129,8 @@ def _white(path: Path, stored: ImageFile.ImageFile) -> int | None:
         if re.search(r";16[BLN]", str(stored.tile)) and _is_dark(stored):
             raise _UnknownScale(path, "16-bit colours that are all very dark")
         return None
-    extremes = [(np.min(strip), np.max(strip)) for _, strip in _strips(stored)]
+    strips = (np.asarray(strip) for _, strip in _strips(stored))
+    extremes = [(numbers.min(), numbers.max()) for numbers in strips]
     least, most = np.min(extremes), np.max(extremes)
     if least >= 0 and most <= 1:
         return 1

@@ -35,4 +35,4 @@ def model_folder(name: str, files: tuple[str, ...] = NETWORK_FILES) -> Path:
                     f"{name} could not be downloaded from huggingface.co ({why}). "
                     "Photos need it once: connect to the internet and try again."
                 ) from error
-    return Path(path).parent
+    return Path(str(path)).parent

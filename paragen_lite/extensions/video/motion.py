@@ -1,7 +1,9 @@
 """A video second by second, at one frame rate whatever its own, and the motion in each second."""
 
 import hashlib
+import sys
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -127,7 +129,8 @@ class PretrainedMotion:
 
 def _download() -> dict[str, Tensor]:
     try:
-        return dict(WEIGHTS.get_state_dict(check_hash=True, weights_only=True))
+        with redirect_stdout(sys.stderr):  # or PyTorch's message would spoil `describe --json`
+            return dict(WEIGHTS.get_state_dict(check_hash=True, weights_only=True))
     except OSError as error:
         raise NoMotionWeights(
             f"The motion network's weights could not be downloaded from {WEIGHTS.url}. "

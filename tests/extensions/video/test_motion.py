@@ -57,13 +57,15 @@ def test_other_weights_are_refused(tmp_path, small, name, content, message):
         PretrainedMotion(tmp_path)
 
 
-def test_a_failed_download_never_leaves_random_weights(small, monkeypatch):
+def test_a_failed_download_never_leaves_random_weights(small, monkeypatch, capsys):
     def offline(*arguments, **options):
+        print("Downloading")
         raise URLError("no route")
 
     monkeypatch.setattr(R3D_18_Weights, "get_state_dict", offline)
     with pytest.raises(NoMotionWeights, match="could not be downloaded"):
         PretrainedMotion()
+    assert not capsys.readouterr().out
 
 
 def test_a_model_that_needs_motion_refuses_to_do_without():
