@@ -76,12 +76,13 @@ def run(
     precision: PrecisionOption = None,
     motion_weights: MotionOption = None,
     regions: RegionsOption = None,
+    columns: ColumnsOption = None,
 ) -> None:
     """Execute the lessons in order, and write their figures and tables."""
     written = paragen_lite.run(
         lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh,
         corpus=corpus, captions=captions, init_from=init_from, device=device, precision=precision,
-        motion_weights=motion_weights, regions=regions,
+        motion_weights=motion_weights, regions=regions, columns=columns,
     )  # fmt: skip
     print(*written, sep="\n")
 
@@ -128,7 +129,7 @@ def describe(
 
 @app.command()
 def score(
-    results: Annotated[Path, typer.Argument(help="COCO results: image_id and caption.")],
+    results: Annotated[Path, typer.Argument(help="A file with each image_id and its caption.")],
     references: DatasetArgument,
     columns: ColumnsOption = None,
     as_json: JsonFlag = False,
@@ -167,9 +168,9 @@ def extract(
     columns: ColumnsOption = None,
 ) -> None:
     """Find the regions of pictures or videos. An interrupted run goes on where it stopped."""
-    data = _read(dataset, regions, columns)
+    data = _read(dataset, regions, columns) if regions or columns else dataset
     found = paragen_lite.extract(data, profile=profile, motion_weights=motion_weights)
-    kind = "videos" if data.moving else "pictures"
+    kind = "videos" if found.dataset.moving else "pictures"
     print(f"{len(found.dataset.examples)} {kind} have their regions in {found.store.folder}")
     _print_skipped(found.dataset.skipped)
 
@@ -201,6 +202,7 @@ def train(
     ] = False,
     motion_weights: MotionOption = None,
     regions: RegionsOption = None,
+    columns: ColumnsOption = None,
 ) -> None:
     """Train one model, and keep its best epoch. The same command goes on with an unfinished run."""
     trained = paragen_lite.train(
@@ -208,7 +210,7 @@ def train(
         setting=setting, corpus=corpus, captions=captions, init_from=init_from,
         batch_size=batch_size, device=device, precision=precision,
         block_trigrams=block_trigrams, self_critical=self_critical, motion_weights=motion_weights,
-        regions=regions,
+        regions=regions, columns=columns,
     )  # fmt: skip
     best = max(epoch["validation"] for epoch in trained.about["history"])
     if _speaks():

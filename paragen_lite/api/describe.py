@@ -25,6 +25,7 @@ from paragen_lite.extensions.video.motion import (
     MIDDLE,
     PretrainedMotion,
     count_seconds,
+    motion_declined,
     spread_evenly,
 )
 from paragen_lite.extensions.video.video_set import VideoSet
@@ -136,7 +137,7 @@ class Describer:
             self.model.check_topics([topics], 1)
         if self.video and self.video.motion:
             self.motion = PretrainedMotion(motion_weights)
-        elif motion_weights:
+        elif motion_weights and not motion_declined(motion_weights):
             raise UserError(f"{folder} uses no motion. Leave out --motion-weights.")
 
     def write(self, files: Sequence[Example]) -> dict[str, list[str]]:

@@ -10,6 +10,7 @@ from typing import Any
 
 from paragen_lite.cache import code_digest, digest
 from paragen_lite.data.readers import load_for_profile
+from paragen_lite.data.records import Dataset
 from paragen_lite.errors import UserError
 from paragen_lite.experiments import pairs
 from paragen_lite.experiments import variants as v
@@ -31,7 +32,7 @@ log = logging.getLogger(__name__)
 
 def train(
     model: str,
-    dataset: str | Path,
+    dataset: str | Path | Dataset,
     out: str | Path,
     *,
     profile: str = "lite",
@@ -47,6 +48,7 @@ def train(
     self_critical: bool = False,
     motion_weights: str | Path | None = None,
     regions: str | Path | None = None,
+    columns: str | None = None,
 ) -> Any:
     """Train "toms", "nic" or "rtt-gan", write its best epoch to the folder `out`, and return it.
 
@@ -54,7 +56,7 @@ def train(
     `setting` (fully, semi, semi+fully or text-only) and the three after it are for RTT-GAN.
     `block_trigrams` and `self_critical` are lesson 09's; without the first, the profile decides.
     Of videos, RTT-GAN sees every second, with `motion_weights` as in `extract`. The other models,
-    and the Semi settings, see the middle frame. `regions` is as in `read_dataset`.
+    and the Semi settings, see the middle frame. `regions` and `columns` are as in `read_dataset`.
     """
     family = model.lower().replace("_", "-")
     if family not in MODELS:
@@ -77,7 +79,7 @@ def train(
         raise UserError(f"--batch-size is {batch_size}. Give 1 or more.")
 
     hardware = choose_hardware(device, precision, wide=profile == "paper", distributed=True)
-    data = load_for_profile(dataset, profile, regions)
+    data = load_for_profile(dataset, profile, regions, columns)
     for note in data.notes:
         log.warning("%s", note)
     if data.skipped:

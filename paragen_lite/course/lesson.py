@@ -25,6 +25,7 @@ from paragen_lite.course.places import (
     keep_aside,
     results_name,
 )
+from paragen_lite.data.columns import COLUMNS_VARIABLE
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.readers import clips_for_profile, load_for_profile
 from paragen_lite.data.records import Dataset
@@ -51,7 +52,8 @@ class Lesson:
 
         A lesson on `videos` takes the drawn clips in place of still pictures.
         """
-        self.data = load_for_profile(dataset, profile, os.environ.get(REGIONS_VARIABLE))
+        regions, columns = map(os.environ.get, (REGIONS_VARIABLE, COLUMNS_VARIABLE))
+        self.data = load_for_profile(dataset, profile, regions, columns)
         self._results_name = results_name(self.data.name, seeds)
         if videos and not self.data.moving:
             if not self.data.drawn:

@@ -36,6 +36,7 @@ from paragen_lite.course.publishing import (
     publish,
     write_copy,
 )
+from paragen_lite.data.columns import COLUMNS_VARIABLE
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.data.readers import load_for_profile, read_dataset
 from paragen_lite.data.records import SPLITS, Dataset
@@ -45,12 +46,13 @@ from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, 
 from paragen_lite.training.processes import launched_processes
 
 _TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "07"
+_SEE_MOTION = {"07", "08"}
 
 log = logging.getLogger(__name__)
 
 
 def run(
-    lessons: Sequence[str | int] = (),
+    lessons: str | int | Sequence[str | int] = (),
     *,
     dataset: str | Path = SCENES,
     profile: str = "lite",
@@ -64,13 +66,17 @@ def run(
     precision: str | None = None,
     motion_weights: str | Path | None = None,
     regions: str | Path | None = None,
+    columns: str | None = None,
 ) -> list[Path]:
     """Execute the lessons (all, if none is named), and return the executed notebooks' paths.
 
     `seeds` defaults to one on the drawn scenes and three on real data. The arguments from
     `corpus` on mean what they do to `train`.
     """
-    sources = find_lessons([str(lesson) for lesson in lessons])
+    if isinstance(dataset, Dataset):
+        raise UserError(f"Each lesson reads the data set for itself. Give {dataset.name}'s path.")
+    named = [lessons] if isinstance(lessons, str | int) else lessons
+    sources = find_lessons([str(lesson) for lesson in named])
     numbers = [source.name[:2] for source in sources]
     if seeds is not None and seeds < 1:
         raise UserError(f"--seeds is {seeds}. It counts the runs of each model: give 1 or more.")
@@ -78,26 +84,28 @@ def run(
         raise UserError("The lessons run in one process. Use torchrun with `train` only.")
     expected = {source.stem: expected_files(source.stem, read_lesson(source)) for source in sources}
     hardware = choose_hardware(device, precision, wide=profile == "paper")
-    data = load_for_profile(dataset, profile, regions)
+    data = load_for_profile(dataset, profile, regions, columns)
     for split in SPLITS:  # refused now, not an hour into the run
         data.split(split)
     named_inputs = {"corpus": corpus, "captions": captions, "init_from": init_from}
     named_inputs["motion_weights"] = motion_weights
     inputs = {name: str(path) for name, path in named_inputs.items() if path}
-    digests = _checked(data, profile, inputs, numbers) if inputs else {}
+    digests = _checked(data, profile, inputs, numbers) if inputs or data.moving else {}
     seeds = seeds or (1 if data.drawn or profile == "smoke" else 3)
 
     flags = ["--dataset", _public(dataset), "--profile", profile, "--seeds", str(seeds)]
     for name, path in inputs.items():
         flags += [f"--{name.replace('_', '-')}", _public(path)]
     flags += ["--regions", _public(regions)] if regions else []
+    flags += ["--columns", columns] if columns else []
     flags += ["--fresh"] * fresh + (["--device", device] if device else [])
     flags += ["--precision", precision] if precision else []
     command = shlex.join(["paragen-lite", "run", *numbers, *flags])
     about = describe_run(command, profile, seeds, data) | {"inputs": digests}
     about["hardware"] = hardware.describe()
     if not data.drawn:
-        about["data_sample"] = data_sample(read_dataset(dataset) if profile == "smoke" else data)
+        whole = read_dataset(dataset, columns=columns) if profile == "smoke" else data
+        about["data_sample"] = data_sample(whole)
     if out or data.drawn:
         folder = Path(out).expanduser() if out else None
         goal = choose_destination(data.name, profile, seeds, folder, bool(inputs))
@@ -109,7 +117,7 @@ def run(
     goal.figures.mkdir(parents=True, exist_ok=True)
 
     written = []
-    variables = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision}
+    variables = {DEVICE_VARIABLE: device, PRECISION_VARIABLE: precision, COLUMNS_VARIABLE: columns}
     variables[REGIONS_VARIABLE] = str(regions) if regions else None
     variables[FRESH_VARIABLE] = str(time.time()) if fresh else None
     idle_core = data.drawn and profile == "lite" and hardware.device.type == "cpu"
@@ -197,6 +205,8 @@ def _checked(
 
     read = read_inputs(data, profile, **inputs)
     pairs.check_start(read, pairs.paragraph_profile(read))
+    if data.moving and _SEE_MOTION.intersection(lessons):
+        _ = read.motion
     if read.corpus and _LEARNS_FROM_TEXT in lessons and not data.moving:
         check_enough(read.corpus.examples)
     return {name: read.digests()[name] for name in inputs}
@@ -204,4 +214,4 @@ def _checked(
 
 def _public(source: str | Path) -> str:
     """The manifest is committed, so it names a data set but not the folder that holds it."""
-    return SCENES if source == SCENES else f"PATH/{Path(source).resolve().name}"
+    return str(source) if str(source) in (SCENES, "none") else f"PATH/{Path(source).resolve().name}"

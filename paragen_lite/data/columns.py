@@ -169,7 +169,7 @@ def _check_one_each(where: str, found: dict[str, list[str]], columns: Columns) -
 def picture_names(cell: object, where: str) -> list[str]:
     if isinstance(cell, dict) and "path" in cell:  # Hugging Face's
         cell = cell["path"]
-    names = {}
+    names: dict[str, None] = {}
     for own in cell if isinstance(cell, list) else [cell]:
         if isinstance(own, (dict, list, bool)):
             raise UserError(f"{where} has {reprlib.repr(cell)} for its picture. Give a name.")

@@ -60,7 +60,8 @@ def _folders(names: Iterable[str]) -> set[str]:
 
 def match(names: Collection[str], paths: Sequence[str]) -> dict[str, list[int]]:
     """The places in `paths` that each name fits best: none, one, or several that fit alike."""
-    exact, index = defaultdict(list), defaultdict(list)
+    exact = defaultdict(list)
+    index: dict[str, list[tuple[int, str]]] = defaultdict(list)
     for at, path in enumerate(paths):
         exact[path].append(at)
         for key, folder in _keys(path):

@@ -32,9 +32,11 @@ def open_picture(path: Path) -> Image.Image:
     return _read(path, large_pixels=MAX_PIXELS)[0]
 
 
-def open_reduced(path: Path) -> tuple[Image.Image, tuple[int, int]]:
+def open_reduced(
+    path: Path, large_pixels: int | None = None
+) -> tuple[Image.Image, tuple[int, int]]:
     """As `open_picture`, but a large photo is scaled down as it is read. Also its true size."""
-    return _read(path, LARGE_PIXELS)
+    return _read(path, large_pixels or LARGE_PIXELS)
 
 
 def has_own_scale(path: Path) -> bool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from statistics import median
 
 from paragen_lite.data.columns import Columns, Row
+from paragen_lite.data.copies import equal_files, leave_out, without_resaved
 from paragen_lite.data.drawn import SCENES, drawn_clips, drawn_scenes
 from paragen_lite.data.folders import Source, read_source, suffix
 from paragen_lite.data.grouping import Found, Pictures, find_files, rows_by_picture
@@ -17,7 +18,6 @@ from paragen_lite.data.splits import (
     MADE,
     SPLIT_NAMES,
     made_split,
-    parted_copies,
     with_every_split,
 )
 from paragen_lite.data.videos import Video
@@ -31,7 +31,7 @@ _SHOWN = 5
 
 
 def read_dataset(
-    source: str | Path = SCENES,
+    source: str | Path | Dataset = SCENES,
     *,
     need_photos: bool = True,
     regions: str | Path | None = None,
@@ -43,12 +43,15 @@ def read_dataset(
     `regions` is a file of DenseCap's or Visual Genome's, whose boxes and phrases replace ours.
     `columns`, such as "image=url,text=alt", names those that are not found by their own names.
     """
-    if source == SCENES and columns:
-        raise UserError("The scenes are no table. Leave out --columns.")
-    dataset = drawn_scenes() if source == SCENES else _read(source, need_photos, columns)
+    if columns and (source == SCENES or isinstance(source, Dataset)):
+        raise UserError("--columns is for a data set's file. Leave it out.")
+    if isinstance(source, Dataset):
+        dataset = source
+    else:
+        dataset = drawn_scenes() if source == SCENES else _read(source, need_photos, columns)
     if not regions:
         return dataset
-    if source == SCENES or dataset.moving:
+    if dataset.drawn or dataset.moving:
         raise UserError(f"{dataset.name} has no photos. Leave out --regions.")
     file = read_regions(regions)
     file.check_names([example.file for example in dataset.examples if example.file])
@@ -100,19 +103,14 @@ def assemble(source: Source, need_photos: bool) -> Dataset:
     notes = list(source.notes)
     if not given:
         examples, notes = _with_splits(examples, [name for _, name in pictures], notes)
-    if copies := [] if MADE in notes else parted_copies(examples):
-        gone = {copy.where for copy in copies}
-        examples = [example for example in examples if example.id not in gone]
-        notes.append(f"Left out {len(copies)} pictures that a later split has too.")
     if moving and need_photos:
         notes.append("RTT-GAN sees every second of a video. The other models see its middle frame.")
     if source.whole_folder and need_photos:
-        skipped, notes = _with_unused(source, found, skipped + copies, notes)
-    elif copies:
-        skipped += copies
+        skipped, notes = _with_unused(source, found, skipped, notes)
     # Its results must not replace those of the drawn scenes.
     name = f"own-{source.name}" if source.name.lower().startswith(SCENES) else source.name
-    return Dataset(name, tuple(examples), tuple(skipped), tuple(notes))
+    dataset = Dataset(name, tuple(examples), tuple(skipped), tuple(notes))
+    return dataset if MADE in notes else leave_out(dataset, equal_files(examples))
 
 
 def _fault(row: Row) -> str:
@@ -140,7 +138,8 @@ def _examples(source: Source, pictures: Pictures, found: Found, moving: bool) ->
             own_id or short,
             rows[0].split or "",
             Video(path) if path and moving else path,
-            *(((), texts) if long_texts else (texts, ())),
+            captions=() if long_texts else texts,
+            paragraphs=texts if long_texts else (),
             name=name,
             other_ids=rows[0].other_ids,
         )
@@ -188,13 +187,16 @@ def clips_for_profile(profile: str) -> Dataset:
 
 
 def load_for_profile(
-    source: str | Path, profile: str, regions: str | Path | None = None, columns: str | None = None
+    source: str | Path | Dataset,
+    profile: str,
+    regions: str | Path | None = None,
+    columns: str | None = None,
 ) -> Dataset:
-    """The whole data set, except that smoke takes only the first few pictures of each split."""
+    """A data set to train on. The smoke profile takes only the first few pictures of each split."""
     check_profile(profile)
     dataset = with_every_split(read_dataset(source, regions=regions, columns=columns))
     if profile != "smoke":
-        return dataset
+        return without_resaved(dataset)
     splits = {name: [e for e in dataset.examples if e.split == name] for name in _SMOKE_PICTURES}
     few = (e for name, count in _SMOKE_PICTURES.items() for e in splits[name][:count])
-    return replace(dataset, examples=tuple(few))
+    return without_resaved(replace(dataset, examples=tuple(few)))

@@ -11,7 +11,7 @@ from PIL import Image
 from paragen_lite.cache import digest
 from paragen_lite.data import drawing
 from paragen_lite.data.clips import Clip
-from paragen_lite.data.pictures import open_picture
+from paragen_lite.data.pictures import has_own_scale, open_picture, open_reduced
 from paragen_lite.data.region_files import RegionFile
 from paragen_lite.data.scenes import Scene
 from paragen_lite.data.videos import Video
@@ -64,6 +64,13 @@ class Example:
             return middle
         return drawing.draw(self.scene)
 
+    def reduced(self) -> tuple[Image.Image, tuple[int, int]]:
+        """The picture, scaled down if it is a very large photo, and its true size."""
+        if isinstance(self.source, Path):
+            return open_reduced(self.source)
+        picture = self.picture()
+        return picture, picture.size
+
     @property
     def seconds(self) -> float:
         return self._moving.seconds
@@ -92,6 +99,8 @@ class Example:
                 key = hashlib.file_digest(file, "sha256").hexdigest()[:32]
         except OSError as error:
             raise UserError(f"{path} cannot be read ({error.strerror}).") from error
+        if isinstance(self.source, Path) and has_own_scale(path):
+            return digest(key, "own scale")  # under the plain key, a store may have it as black
         # One GIF can be both, and shows another frame as a photo.
         return digest(key, "video") if isinstance(self.source, Video) else key
 

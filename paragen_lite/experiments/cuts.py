@@ -53,6 +53,7 @@ def _uses(run: Run, corpus: set[Text]) -> Iterator[tuple[Use, list[Text]]]:
             yield ("captions", 1, words), texts
         else:
             name = "corpus" if corpus.issuperset(texts) else "training paragraphs"
+            name += "" if words == MAX_WORDS else " for the critics"
             yield (name, most, words), texts
 
 

@@ -10,10 +10,9 @@ from torch import Tensor
 
 from paragen_lite.cache import cached, code_digest, digest, unfinished_file
 from paragen_lite.data.media import find_media
-from paragen_lite.data.pictures import PICTURE_SUFFIXES
+from paragen_lite.data.names import MEDIA_SUFFIXES
 from paragen_lite.data.readers import check_profile, read_dataset
 from paragen_lite.data.records import Dataset
-from paragen_lite.data.videos import VIDEO_SUFFIXES
 from paragen_lite.errors import UserError
 from paragen_lite.extensions.video.clip_motion import ClipMotion, MotionClips, MotionInTraining
 from paragen_lite.extensions.video.motion import (
@@ -36,7 +35,6 @@ _ENCODER = 2400, TrainConfig(7, batch_size=30, learning_rate=1e-2, weight_decay=
 _MOTION = 900, TrainConfig(6, batch_size=32, learning_rate=1e-2, weight_decay=0.05, threads=1)
 _SMOKE_ENCODER = 40, TrainConfig(1, batch_size=12, learning_rate=1e-2)
 _SMOKE_MOTION = 6, TrainConfig(1, batch_size=12, learning_rate=1e-2, threads=1)
-_MEDIA_SUFFIXES = PICTURE_SUFFIXES | VIDEO_SUFFIXES
 
 log = logging.getLogger(__name__)
 
@@ -72,9 +70,9 @@ def read_pictures(source: str | Path) -> Dataset:
     except UserError as no_dataset:
         path = Path(source).expanduser()
         suffixes = {file.suffix.lower() for file in [*path.glob("[!.]*")] or [path]}
-        if not suffixes & _MEDIA_SUFFIXES:
+        if not suffixes & MEDIA_SUFFIXES:
             raise
-        if suffixes - _MEDIA_SUFFIXES:  # one of the other files may have been meant as its texts
+        if suffixes - MEDIA_SUFFIXES:  # one of the other files may have been meant as its texts
             log.warning("Only the photos and videos in %s are read. %s", path, no_dataset)
         return Dataset(path.resolve().name, tuple(find_media([path])[0]))
 

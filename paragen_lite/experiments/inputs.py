@@ -10,6 +10,7 @@ from paragen_lite.cache import digest
 from paragen_lite.captioners.base import Captioner
 from paragen_lite.captioners.paragraphs import FlatCaptioner, ParagraphCaptioner
 from paragen_lite.captioners.sentences import SentenceCaptioner
+from paragen_lite.data.copies import resaved
 from paragen_lite.data.corpus import Corpus, read_corpus
 from paragen_lite.data.drawn import captioned_scenes
 from paragen_lite.data.readers import load_for_profile
@@ -181,6 +182,7 @@ def _without(regions: RegionSet, split: str, other: RegionSet, splits: Sequence[
     theirs = [example for example in other.dataset.examples if example.split in splits]
     taken = {*other.keys(theirs), *(example.id for example in theirs)}
     ours = regions.dataset.examples
+    taken |= {copy.id for copy, _ in resaved([e for e in ours if e.split == split], theirs)}
     pairs = zip(ours, regions.keys(ours), strict=True)
     kept = tuple(e for e, key in pairs if e.split != split or not taken & {e.id, key})
     if len(kept) == len(ours):

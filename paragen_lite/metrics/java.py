@@ -83,8 +83,8 @@ def _without_java(lines: Sequence[str]) -> list[str]:
     for line in lines:
         if word := treebank.unknown_part(line):
             raise UserError(
-                f"Without Java only ordinary English is scored, and a text holds {word[:40]!r}: "
-                f'"{line[:60]}...". Install Java 17, whose tokenizer published scores rest on.'
+                f"Without Java only ordinary English is scored, and the text that begins "
+                f"{line[:60]!r} holds {word[:40]!r}. Install Java 17 to score it."
             )
     return treebank.tokenize(lines)
 

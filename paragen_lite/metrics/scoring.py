@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 from paragen_lite.data.readers import read_dataset
-from paragen_lite.data.records import Example
+from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.scenes import Scene
 from paragen_lite.metrics.cider import CIDER_SIGMA
 from paragen_lite.metrics.coverage import instance_coverage, repetition_scores
@@ -62,7 +62,7 @@ def content_scores(
 
 
 def score(
-    results: str | Path, references: str | Path, *, columns: str | None = None
+    results: str | Path, references: str | Path | Dataset, *, columns: str | None = None
 ) -> dict[str, float]:
     """Score a file of results against any data set. Gives pycocoevalcap's scores, and IC.
 

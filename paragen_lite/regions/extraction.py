@@ -71,8 +71,8 @@ def fill_store(
         pictures, boxes = {}, []
         for key in batch:
             try:
-                picture = by_key[key].picture()
-                boxes += [given.boxes_of(by_key[key], picture.size)] if given else []
+                picture, size = by_key[key].reduced()
+                boxes += [given.boxes_of(by_key[key], size)] if given else []
                 pictures[key] = _shrunk(picture, extractor.side)
             except UserError as error:
                 faults[key] = str(error)

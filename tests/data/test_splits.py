@@ -1,7 +1,9 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from paragen_lite import UserError, read_dataset
 from paragen_lite.data.readers import load_for_profile
@@ -43,6 +45,28 @@ def test_of_copies_in_two_splits_the_earlier_one_is_left_out(table, photos):
     assert list(splits(dataset)) == ["a-test", "b", "b-train", "c", "d"]
     assert [fault.where for fault in dataset.skipped] == ["a", "a-val"]
     assert "the same picture as a-test in test" in dataset.skipped[0].why
+
+
+def test_a_copy_that_was_saved_anew_is_not_trained_on(table, tmp_path):
+    random = np.random.default_rng(0)
+    a, b = (
+        Image.fromarray(random.integers(0, 256, (5, 6, 3), np.uint8)).resize((240, 200))
+        for _ in range(2)
+    )
+    a.save(tmp_path / "a.png")
+    b.save(tmp_path / "b.png")
+    a.resize((160, 160)).save(tmp_path / "smaller.jpg", quality=80)
+    b.save(tmp_path / "format.bmp")
+    a.paste("black", (100, 100, 120, 120))
+    a.save(tmp_path / "one-more-thing.png")
+    for name, grey in {"blank.png": 200, "blank-too.png": 201}.items():
+        Image.new("L", (9, 9), grey).save(tmp_path / name)
+    given = {"a": "test", "b": "val", "blank": "test"}
+    given |= dict.fromkeys(["smaller", "format", "one-more-thing", "blank-too"], "train")
+    path = table([f"{key},A dog.,{split}" for key, split in given.items()], "image,text,split")
+    dataset = load_for_profile(path, "lite")
+    assert [example.id for example in dataset.split("train")] == ["one-more-thing", "blank-too"]
+    assert "smaller: it is in train, and the same picture as a in test" in dataset.notes[-1]
 
 
 def test_a_few_pictures_can_still_be_trained_on(table, photos):

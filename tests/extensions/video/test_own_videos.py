@@ -259,3 +259,33 @@ def test_a_baseline_without_attention_has_no_figure(kitchen, tmp_path, photos, v
     save_checkpoint(untrained, tmp_path / "m")
     with pytest.raises(UserError, match="--figure shows RTT-GAN's attention"):
         describe(photos("a.png"), model=tmp_path / "m", figure=tmp_path / "f.png")
+
+
+def test_run_refuses_at_once_only_the_lessons_that_need_motion(
+    kitchen, tmp_path, offline, monkeypatch
+):
+    monkeypatch.setattr("paragen_lite.course.runner._run_lesson", lambda source, *_: source)
+    monkeypatch.setattr("paragen_lite.course.manifest.get_cpu_info", dict)
+    given = {"dataset": kitchen, "profile": "smoke", "out": tmp_path / "out"}
+    for lessons in ([0, 7], "08"):
+        with pytest.raises(UserError, match="--motion-weights none"):
+            paragen_lite.run(lessons, **given)
+    assert len(paragen_lite.run([0, 4], **given)) == 2
+    assert len(paragen_lite.run(8, **given, motion_weights=Path("none"))) == 1
+
+
+def test_a_model_without_motion_describes_with_the_word_it_was_trained_with(kitchen, tmp_path):
+    train(paragen_lite.read_dataset(kitchen), tmp_path / "m", motion_weights="none")
+    clip, model = kitchen / "test0.mp4", tmp_path / "m"
+    assert describe(clip, model=model, motion_weights=Path("none")) == describe(clip, model=model)
+
+
+def test_a_deep_picture_that_was_stored_as_black_is_extracted_again(tmp_path, monkeypatch):
+    Image.new("F", (8, 8), 0.5).save(tmp_path / "a.tif")
+    with monkeypatch.context() as before:
+        before.setattr("paragen_lite.data.records.has_own_scale", lambda _: False)
+        before.setattr("paragen_lite.data.pictures._white", lambda *_: None)
+        black = paragen_lite.extract(tmp_path / "a.tif")
+        assert black.whole_pictures(black.dataset.examples).max() == 0
+    grey = paragen_lite.extract(tmp_path / "a.tif")
+    assert grey.whole_pictures(grey.dataset.examples).min() == pytest.approx(0.5, abs=0.01)
