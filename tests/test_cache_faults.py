@@ -18,6 +18,7 @@ from safetensors.torch import load_file, save_file
 from paragen_lite import UserError, train
 from paragen_lite.cache import CACHE_VARIABLE, atomic, cached, find, unfinished_file
 from paragen_lite.course.kept import keep_generator
+from paragen_lite.data.drawn import drawn_scenes
 from paragen_lite.regions.store import Regions, RegionStore
 from paragen_lite.training.checkpoints import read_weights, save_files
 from paragen_lite.training.progress import Progress
@@ -141,7 +142,7 @@ def test_with_nowhere_to_write_only_missing_work_is_refused(empty_cache, own):
 
 def test_train_needs_no_write_to_a_whole_cache_and_mends_a_ruined_one(empty_cache, own, tmp_path):
     def weights(out):
-        train("toms", "scenes", tmp_path / out, profile="smoke")
+        train("toms", drawn_scenes(train=24, val=4, test=4), tmp_path / out, profile="smoke")
         return (tmp_path / out / "weights.safetensors").read_bytes()
 
     first = weights("first")

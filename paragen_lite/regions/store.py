@@ -9,6 +9,7 @@ import io
 import json
 import logging
 import mmap
+import os
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -137,7 +138,7 @@ class RegionStore:
     def refresh(self) -> None:
         """Take note of the shards on disk, also those that another process wrote."""
         self._rows = {}
-        for folder in reversed(self._places):
+        for folder in filter(os.path.isdir, reversed(self._places)):
             for path in sorted(folder.glob("[!.]*.npy")):
                 try:
                     self._note(path)

@@ -9,6 +9,7 @@ from safetensors.torch import save_file
 
 import paragen_lite
 from paragen_lite import UserError, load_captioner
+from paragen_lite.data.drawn import drawn_scenes
 from paragen_lite.training.out_folder import OutFolder
 
 ABOUT, WEIGHTS = "checkpoint.json", "weights.safetensors"
@@ -18,10 +19,11 @@ DAMAGE = {
     "rubbish": lambda file: file.write_bytes(bytes(range(256))),
     "deleted": lambda file: file.unlink(),
 }
+SCENES = drawn_scenes(train=24, val=4, test=4)
 
 
 def train(out, seed=0):
-    return paragen_lite.train("nic", "scenes", out, profile="smoke", seed=seed)
+    return paragen_lite.train("nic", SCENES, out, profile="smoke", seed=seed)
 
 
 def contents(folder):
