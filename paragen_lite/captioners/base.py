@@ -1,6 +1,7 @@
 """The one interface by which every model is trained, saved, and asked to describe pictures."""
 
 import copy
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -10,11 +11,12 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import torch
 from jaxtyping import Bool, Float
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from paragen_lite.batches import MAX_SENTENCES
-from paragen_lite.cache import cache_folder
+from paragen_lite.cache import places
 from paragen_lite.captioners.format_1 import Format1Vocabulary
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.errors import UserError
@@ -181,10 +183,12 @@ class Captioner(nn.Module, ABC):
     ) -> Network | None:
         """The one with the `wanted` settings. A checkpoint of format 1 left it in the cache."""
         own = {k.removeprefix(prefix): w for k, w in self.networks.items() if k.startswith(prefix)}
-        cached = map(load_file, cache_folder().glob("encoders/[!.]*/weights.safetensors"))
-        for weights in chain([own], cached):
-            with suppress(RuntimeError):  # the weights of another kind of network
-                network: Any = kind(weights)
+        folders = filter(os.path.isdir, places("encoders"))
+        cached = (file for folder in folders for file in folder.glob("[!.]*/weights.safetensors"))
+        for file in chain([None], cached):
+            # It may be damaged, or hold the weights of another kind of network.
+            with suppress(OSError, SafetensorError, RuntimeError):
+                network: Any = kind(load_file(file) if file else own)
                 if network.settings.items() <= wanted.items():
                     return network
         return None

@@ -16,7 +16,7 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 from papermill.exceptions import PapermillExecutionError
 
-from paragen_lite.course.pairing import is_injected
+from paragen_lite.course.pairing import is_injected, write_notebook
 from paragen_lite.course.publishing import write_copy
 from paragen_lite.errors import UserError
 
@@ -48,7 +48,7 @@ def execute_lesson(
     prepared, executed = scratch / "prepared.ipynb", scratch / f"{source.stem}.ipynb"
     notebook = deepcopy(lesson)
     notebook.metadata.kernelspec = {"name": "python3", "display_name": "", "language": "python"}
-    nbformat.write(notebook, prepared)
+    write_notebook(notebook, prepared)
     # papermill itself only warns, and would run the lesson on its defaults.
     declared = set(papermill.inspect_notebook(prepared))
     if unknown := set(parameters) - declared:

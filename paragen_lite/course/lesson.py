@@ -109,13 +109,13 @@ class Lesson:
         figure.savefig(png, format="png", dpi=100, bbox_inches="tight", metadata={"Software": None})
         plt.close(figure)
         if name and self._figures and (self.data.drawn or not scenes_only):
-            (self._figures / f"{name}.png").write_bytes(png.getvalue())
+            _write(self._figures / f"{name}.png", png.getvalue())
         _display(png.getvalue(), "image/png", alt)
 
     def play(self, gif: bytes, name: str, *, alt: str) -> None:
         """Display an animation. Only a drawn one is saved."""
         if self._figures and self.data.drawn:
-            (self._figures / f"{name}.gif").write_bytes(gif)
+            _write(self._figures / f"{name}.gif", gif)
         _display(gif, "image/gif", alt)
 
     def save(
@@ -124,8 +124,8 @@ class Lesson:
         """To three decimals, or to four significant digits if it has `tiny` values."""
         if self._figures and (self.data.drawn or not scenes_only):
             rounded, form = (table, "%.4g") if tiny else (table.round(3), None)
-            path = self._figures / f"{name}.csv"
-            rounded.to_csv(path, index=False, lineterminator="\n", float_format=form)
+            text = rounded.to_csv(index=False, lineterminator="\n", float_format=form)
+            _write(self._figures / f"{name}.csv", text.encode())
 
     def hand_out(self, text: str, name: str) -> None:
         """Save a file that holds pictures or texts. For photos, that is never under figures/."""
@@ -135,8 +135,7 @@ class Lesson:
         path = folder / name
         if name == BALLOT_KEY and path.exists() and path.read_text(encoding="utf-8") != text:
             keep_aside([path], folder)  # the votes that were cast need it
-        with atomic(path) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="\n")
+        _write(path, text.encode())
         if self._figures is None:
             print(f"Saved {path}")
 
@@ -152,6 +151,11 @@ class Lesson:
             raise UserError(f"{path} is gone. `paragen-lite init` or `git restore` brings it back.")
         # "nan" and "null" can be words.
         return pd.read_csv(path, keep_default_na=False, na_values=[""])
+
+
+def _write(path: Path, content: bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
 
 
 def _display(picture: bytes, kind: str, alt: str) -> None:

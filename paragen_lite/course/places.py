@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from paragen_lite.cache import atomic
 from paragen_lite.data.drawn import SCENES
 from paragen_lite.errors import UserError
 
@@ -121,6 +122,7 @@ def keep_aside(paths: Sequence[Path], aside: Path) -> None:
         folder = dated_folder(aside / REPLACED)
         folder.mkdir(parents=True)
         for path in paths:
-            shutil.copyfile(path, folder / path.name)
+            with atomic(folder / path.name) as scratch:
+                shutil.copyfile(path, scratch)
         names = ", ".join(path.name for path in paths)
         log.warning("%s keeps the earlier %s.", folder, names)

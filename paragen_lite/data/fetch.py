@@ -18,7 +18,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 from filelock import FileLock
 from tqdm import tqdm
 
-from paragen_lite.cache import atomic
+from paragen_lite.cache import atomic, explaining_full_disk
 from paragen_lite.data.files import entry_field, read_json
 from paragen_lite.data.pictures import open_picture
 from paragen_lite.data.readers import read_dataset
@@ -164,13 +164,14 @@ def download(url: str, path: Path, show_progress: bool = True) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     part, version = (path.with_name(f".{path.name}.{kind}") for kind in ("part", "version"))
     try:
-        try:
-            _resume(url, part, version, show_progress)
-        except HTTPError as error:
-            if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-                raise
-            part.unlink(missing_ok=True)
-            _resume(url, part, version, show_progress)
+        with explaining_full_disk(path.parent):
+            try:
+                _resume(url, part, version, show_progress)
+            except HTTPError as error:
+                if error.code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                    raise
+                part.unlink(missing_ok=True)
+                _resume(url, part, version, show_progress)
     except (OSError, HTTPException, ValueError) as error:
         refused = isinstance(error, HTTPError) and error.code in _NOT_THERE
         cure = "Try a --mirror." if refused else "The same command goes on from here."

@@ -141,6 +141,4 @@ def _trained(
         about = {"model": name, "history": trainer.at.history, "scores": score(model)}
         save_files(folder, about, model.network.state_dict())
 
-    folder = cached("encoders", key, train)
-    unfinished_file(key).unlink(missing_ok=True)
-    return folder
+    return cached("encoders", key, train)

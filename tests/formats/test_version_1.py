@@ -217,3 +217,10 @@ def test_a_model_whose_encoder_is_gone_says_how_to_get_it(tmp_path, monkeypatch)
 def test_features_of_another_width_are_refused():
     with pytest.raises(UserError, match="768 wide, and the model's 192"):
         load_captioner(V1 / "trained/toms").write(torch.zeros(1, 768))
+
+
+def test_a_damaged_encoder_counts_as_gone(tmp_path):
+    for weights in tmp_path.glob("cache/encoders/*/weights.safetensors"):
+        weights.write_bytes(b"rubbish")
+    with pytest.raises(UserError, match="not in the cache. Copy encoders/"):
+        load_captioner(V1 / "trained/toms").extract(read_dataset("scenes"))
