@@ -16,7 +16,6 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 from safetensors import SafetensorError
 
@@ -32,7 +31,13 @@ log = logging.getLogger(__name__)
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get(CACHE_VARIABLE) or platformdirs.user_cache_dir("paragen-lite"))
+    return Path(os.environ.get(CACHE_VARIABLE) or _user_cache("paragen-lite"))
+
+
+def _user_cache(name: str) -> Path:
+    import platformdirs  # not needed where the cache is named
+
+    return Path(platformdirs.user_cache_dir(name))
 
 
 def digest(*parts: object) -> str:
@@ -135,8 +140,9 @@ def places(*names: str) -> list[Path]:
     What a read-only cache lacks, as in a classroom, goes to a second one of the user's own.
     """
     folder = cache_folder().joinpath(*names)
-    own = Path(platformdirs.user_cache_dir("paragen-lite-own"), *names)
-    return [own, folder] if is_read_only(folder) else [folder]
+    if is_read_only(folder):
+        return [_user_cache("paragen-lite-own").joinpath(*names), folder]
+    return [folder]
 
 
 def writable_place(*names: str) -> Path:

@@ -5,11 +5,11 @@ import re
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
-from pillow_heif import register_heif_opener
 
 from paragen_lite.errors import UserError
 
@@ -23,8 +23,6 @@ LARGE_PIXELS = 25_000_000  # more than a phone's photo has by default
 _REDUCTION = 4  # of a large photo's width and height
 _STRIP_ROWS = 64 * _REDUCTION
 _DARK = 16  # of 255: a picture with nothing brighter looks black
-
-register_heif_opener()
 
 
 def open_picture(path: Path) -> Image.Image:
@@ -65,8 +63,16 @@ class _UnknownScale(UserError):
         )
 
 
+@cache
+def _register_heif() -> None:
+    from pillow_heif import register_heif_opener  # drawn data does without it
+
+    register_heif_opener()
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    _register_heif()
     try:
         # Given a name, Pillow maps an uncompressed TIFF, and scrambles one that is rotated.
         with path.open("rb") as file, Image.open(file) as stored:

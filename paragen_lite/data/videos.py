@@ -1,18 +1,23 @@
 """A video file as the upright pictures that a player would show at given times."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import av
 import numpy as np
-from av.container import InputContainer
 from PIL import Image
 
 from paragen_lite.data.pictures import MAX_PIXELS, on_white
 from paragen_lite.errors import UserError
+
+if TYPE_CHECKING:  # PyAV is imported when a video is read: nothing else needs it
+    import av
+    from av.container import InputContainer
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".webm", ".mkv", ".avi", ".gif"}
 MAX_MINUTES = 60
@@ -26,6 +31,8 @@ class Video:
     @cached_property
     def seconds(self) -> float:
         """From the packets, undecoded: a file that is too long or cut short is refused at once."""
+        import av
+
         with self._opened() as (container, stream):
             tick = float(stream.time_base or 0)
             declared = (container.duration or 0) / av.time_base
@@ -69,6 +76,8 @@ class Video:
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[InputContainer, av.VideoStream]]:
+        import av
+
         try:
             # Absolute, or FFmpeg would take the start of "take:2.mp4" for a protocol.
             with av.open(str(self.path.absolute()), metadata_errors="replace") as container:

@@ -7,10 +7,13 @@ import av
 import numpy as np
 import pytest
 from PIL import Image
+from pillow_heif import register_heif_opener
 
 from paragen_lite.data import pictures
 from paragen_lite.data.pictures import PICTURE_SUFFIXES, has_own_scale, open_picture, open_reduced
 from paragen_lite.errors import UserError
+
+register_heif_opener()  # to write such files
 
 GREY = np.arange(24, dtype=np.uint8).reshape(4, 6) * 10
 NOISE = np.random.default_rng(0).integers(0, 256, (600, 20, 4), np.uint8)  # of several strips
