@@ -1,12 +1,14 @@
 """The machine: its device and precision, its random numbers, and its memory."""
 
 import ctypes
+import logging
 import os
 import platform
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -21,6 +23,8 @@ _KEEPING = {_MMAP_MAX: 0, _TRIM_THRESHOLD: -1}
 # Where glibc's self-adjusting thresholds end up in a program with large tensors.
 _USUAL = {_MMAP_MAX: 65536, _MMAP_THRESHOLD: 32 * 2**20, _TRIM_THRESHOLD: 64 * 2**20}
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory", "alloc_failed")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -66,29 +70,74 @@ def _choice(given: str | None, variable: str) -> str:
 def _device(name: str, distributed: bool) -> torch.device:
     if not re.fullmatch(r"auto|cpu|mps|cuda(:(0|[1-9][0-9]?))?", name):
         raise UserError(f"There is no device '{name}'. Choose from auto, cpu, cuda, cuda:N, mps.")
-    if name == "auto":
-        apple = torch.backends.mps.is_available() and not distributed
-        name = "cuda" if torch.cuda.is_available() else "mps" if apple else "cpu"
-    device = torch.device(name)
-    if distributed and name not in ("cpu", "cuda"):
+    if distributed and name not in ("auto", "cpu", "cuda"):
         raise UserError(f"torchrun's processes cannot share {name}. Use --device cuda or cpu.")
-    if device.type == "mps" and not torch.backends.mps.is_available():
+    # Never MPS unasked: it keeps a compiled graph for every shape, and we make thousands.
+    if name == "cpu" or name == "auto" and not torch.cuda.is_available():
+        return torch.device("cpu")
+    if name != "mps":
+        return _cuda_device(name, distributed)
+    if not torch.backends.mps.is_available():
         raise UserError("MPS needs a Mac with Apple silicon, and this is none. Use --device cpu.")
-    if device.type != "cuda":
-        return device
+    return torch.device("mps")
+
+
+def _cuda_device(name: str, distributed: bool) -> torch.device:
+    """For "auto", it is the CPU if PyTorch has no kernels for the GPU."""
     if not torch.cuda.is_available():
         why, cure = "this PyTorch was built without it", "install a CUDA build from pytorch.org"
         if torch.backends.cuda.is_built():
             why, cure = "PyTorch finds no GPU", "check the driver with nvidia-smi"
         raise UserError(f"CUDA was asked for, but {why}. Use --device cpu, or {cure}.")
-    count = torch.cuda.device_count()
-    if (device.index or 0) >= count:
+    count, first = torch.cuda.device_count(), int(name.partition(":")[2] or 0)
+    local = int(os.environ.get("LOCAL_WORLD_SIZE", 1)) if distributed else 1
+    if first >= count:
         raise UserError(f"There is no {name}. This machine has cuda:0 to cuda:{count - 1}.")
-    if distributed and (local := int(os.environ.get("LOCAL_WORLD_SIZE", 1))) > count:
+    if local > count:
         raise UserError(
             f"torchrun started {local} processes for {count} GPU(s). Use --nproc-per-node {count}."
         )
-    return torch.device("cuda", device.index or 0)
+    # Each of torchrun's processes looks at the GPUs of them all, so that all choose alike.
+    for index in range(first, first + local):
+        if has_kernels(index):
+            continue
+        major, minor = torch.cuda.get_device_capability(index)
+        why = (
+            f"This PyTorch has no kernels for cuda:{index}, of compute capability {major}.{minor}, "
+            f"only for {' '.join(torch.cuda.get_arch_list())}."
+        )
+        cure = "Install a build for that GPU from pytorch.org"
+        # Another machine's processes might take their GPUs, and wait for ours for ever.
+        if name != "auto" or distributed and local < launched_processes():
+            raise UserError(f"{why} {cure}, or use --device cpu.")
+        _warn_once(f"{why} So the CPU is used. {cure}.")
+        return torch.device("cpu")
+    return torch.device("cuda", first)
+
+
+def has_kernels(gpu: int) -> bool:
+    """Whether this build of PyTorch can run on that GPU. If not, PyTorch itself only warns."""
+    builds = torch.cuda.get_arch_list()
+    if torch.version.hip or not builds:  # ROCm can run one GPU's code on another, if told to
+        return True
+    major, minor = torch.cuda.get_device_capability(gpu)
+    capability = 10 * major + minor
+    for kind, number, suffix in re.findall(r"(sm|compute)_(\d+)([af]?)", " ".join(builds)):
+        # Machine code (sm_86) runs up to the end of its major version. The driver compiles PTX
+        # (compute_86) for any later GPU. An "a" binds either to one GPU, and an "f" to its major.
+        least, most = int(number), int(number) // 10 * 10 + 9
+        if suffix == "a":
+            most = least
+        elif kind == "compute" and not suffix:
+            most = capability
+        if least <= capability <= most:
+            return True
+    return False
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def _precision(name: str, device: torch.device, wide: bool) -> str:
