@@ -10,7 +10,6 @@ from functools import cache
 
 import regex
 
-from paragen_lite.metrics import java
 from paragen_lite.text import mostly_foreign, split_words
 
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Line_Break=Complex_Context}]"  # the last is Thai and its kin
@@ -27,6 +26,8 @@ def lacks_spaces(texts: Sequence[str]) -> bool:
 
 def tokenize(*sides: tuple[str, ...]) -> list[list[str]]:
     """The tokenizer's words for the candidates and for the references, mended where it misreads."""
+    from paragen_lite.metrics import java  # training reads `lacks_spaces` without pycocoevalcap
+
     theirs = [java.tokenize(texts) for texts in sides]
     by_letter = any(map(lacks_spaces, sides))  # then on both sides, or nothing would match
     ours = [
