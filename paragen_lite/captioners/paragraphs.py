@@ -29,11 +29,10 @@ from paragen_lite.rtt_gan.additions import (
 )
 from paragen_lite.rtt_gan.baselines import ImageFlat, PooledPlanner, TopicWordRnn
 from paragen_lite.rtt_gan.critics import TopicCritic
-from paragen_lite.rtt_gan.fast import FastSentenceCritic, FastWordRnn
+from paragen_lite.rtt_gan.fast import FastPlanner, FastSentenceCritic, FastWordRnn
 from paragen_lite.rtt_gan.generator import (
     Paragraphs,
     Plan,
-    Planner,
     RegionBatch,
     WordRnn,
     predicts_stop,
@@ -69,7 +68,7 @@ class ParagraphWriting:
 def build_planner(options: GeneratorOptions) -> nn.Module:
     if not options.visual_attention:
         return PooledPlanner(options)
-    return ShortcutPlanner(options) if options.shortcuts else Planner(options)
+    return ShortcutPlanner(options) if options.shortcuts else FastPlanner(options)
 
 
 def build_word_rnn(words: int, options: GeneratorOptions) -> WordRnn:

@@ -11,16 +11,14 @@ from torch.nn import functional as F
 from paragen_lite.constraints import with_penalties
 from paragen_lite.decoding import State, Step
 from paragen_lite.rtt_gan.critics import CriticConfig, Sequences, TopicCritic
-from paragen_lite.rtt_gan.fast import FastWordRnn
+from paragen_lite.rtt_gan.fast import FastEncoder, FastPlanner, FastWordRnn
 from paragen_lite.rtt_gan.generator import (
     Generator,
     GeneratorConfig,
     Paragraphs,
     PhraseWords,
     Plan,
-    Planner,
     RegionBatch,
-    RegionEncoder,
     Search,
     WordRnn,
     beam_of_two,
@@ -50,7 +48,7 @@ class GeneratorOptions(GeneratorConfig):
     guidance: float = 0.0  # the weight of `guidance_loss`
 
 
-class WhitenedEncoder(RegionEncoder):
+class WhitenedEncoder(FastEncoder):
     def __init__(self, features: int, config: GeneratorConfig) -> None:
         super().__init__(features, config)
         self.whiten = Whitening(features)
@@ -59,19 +57,15 @@ class WhitenedEncoder(RegionEncoder):
         return super().forward(regions._replace(features=self.whiten(regions.features)))
 
 
-class ShortcutPlanner(Planner):
+class ShortcutPlanner(FastPlanner):
     """The sentence RNN also reads the paragraph RNN's state."""
 
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__(config)
         self.sentence_rnn = nn.LSTMCell(config.region + config.paragraph, config.sentence)
 
-    def step(self, previous: Float[Tensor, "batch embed"], state: State) -> tuple[Plan, State]:
-        h_p, c_p, h_s, c_s, v, mask = state
-        h_p, c_p = self.paragraph_rnn(self.norm(previous), (h_p, c_p))
-        f_v, a = self.attention(v, torch.cat([h_p, h_s], 1), log_prior=mask.log())
-        h_s, c_s = self.sentence_rnn(torch.cat([f_v, h_p], 1), (h_s, c_s))
-        return Plan(h_s, self.stop(h_s)[:, 0], a), (h_p, c_p, h_s, c_s, v, mask)
+    def sentence_input(self, f_v: Tensor, h_p: Tensor) -> Tensor:
+        return torch.cat([f_v, h_p], 1)
 
 
 class ShortcutWordRnn(FastWordRnn):

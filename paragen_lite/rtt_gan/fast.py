@@ -13,12 +13,42 @@ from paragen_lite.rtt_gan.generator import (
     Paragraphs,
     PhraseWords,
     Plan,
+    Planner,
+    RegionBatch,
+    RegionEncoder,
     WordRnn,
+    box_features,
 )
 from paragen_lite.text import PAD
 from paragen_lite.toms.fast import FusedLstm
 
 _SENTENCES_A_GROUP = 64  # fewer would pad less, and make the products too small
+
+
+class FastEncoder(RegionEncoder):
+    def forward(self, regions: RegionBatch) -> Float[Tensor, "batch regions region"]:
+        """What and where in one product, as each pass over the v_j takes long."""
+        dropout, what = self.what
+        inputs = torch.cat([dropout(regions.features), box_features(regions.boxes)], -1)
+        weight = torch.cat([what.weight, self.where.weight], 1)
+        v = F.linear(inputs.flatten(0, -2), weight, what.bias + self.where.bias).relu_()
+        return self.norm(v).unflatten(0, inputs.shape[:-1])
+
+
+class FastPlanner(Planner):
+    def start(self, v: Float[Tensor, "batch regions region"], regions: RegionBatch) -> Any:
+        return (*super().start(v, regions)[:4], Reused(v), regions.mask.log())
+
+    def step(self, previous: Float[Tensor, "batch embed"], state: Any) -> tuple[Plan, Any]:
+        h_p, c_p, h_s, c_s, v, log_prior = state
+        h_p, c_p = self.paragraph_rnn(self.norm(previous), (h_p, c_p))
+        query = self.attention.alpha * self.attention.beta(torch.cat([h_p, h_s], 1))
+        a = (v.dot(query[:, None])[:, 0] + log_prior).softmax(1)
+        h_s, c_s = self.sentence_rnn(self.sentence_input(v.mix(a[:, None])[:, 0], h_p), (h_s, c_s))
+        return Plan(h_s, self.stop(h_s)[:, 0], a), (h_p, c_p, h_s, c_s, v, log_prior)
+
+    def sentence_input(self, f_v: Tensor, h_p: Tensor) -> Tensor:
+        return f_v
 
 
 class FastWordRnn(WordRnn):
@@ -75,10 +105,8 @@ class WordSteps:
         self.topic_gates = F.linear(topic, from_topic, lstm.bias_ih + lstm.bias_hh)
         query_topic, query_state = beta.weight.split([topic.size(1), lstm.hidden_size], 1)
         self.topic_query = F.linear(topic, query_topic, beta.bias)
-        # Autocast would cast these three anew at every step.
-        dtype = self.topic_gates.dtype
-        self.recurrent = torch.cat([from_f_l, lstm.weight_hh], 1).to(dtype)
-        self.query_state, self.vectors = query_state.to(dtype), phrases.vectors.to(dtype)
+        self.recurrent = Reused(torch.cat([from_f_l, lstm.weight_hh], 1))
+        self.query_state, self.vectors = Reused(query_state), Reused(phrases.vectors)
         self.alpha = rnn.attention.alpha
         log_a = (plans.attention.take_along_dim(phrases.region[:, None], 2) + 1e-9).log()
         self.log_a = log_a.masked_fill(phrases.ids[:, None] == PAD, -torch.inf)
@@ -99,40 +127,75 @@ class WordSteps:
         a picture attend over one copy of its phrases.
         """
         h_w, c_w = state
-        query = self.alpha * (query + F.linear(h_w, self.query_state))
-        grid = query.new_zeros(len(self.vectors) * width, query.size(1))
+        query = self.alpha * (query + self.query_state.dot(h_w))
+        grid = query.new_zeros(len(self.log_a) * width, query.size(1))
         grid = grid.index_copy_(0, places, query).unflatten(0, (-1, width))
-        f_l = _Attend.apply(grid.to(self.vectors.dtype), self.vectors, self.log_a)
-        f_l = f_l.flatten(0, 1).index_select(0, places)
-        gates = torch.addmm(gates, torch.cat([f_l, h_w], 1), self.recurrent.T)
+        f_l = self._attend(grid).flatten(0, 1).index_select(0, places)
+        gates = gates + self.recurrent.dot(torch.cat([f_l, h_w], 1))
         enter, forget, candidate, output = gates.to(c_w.dtype).chunk(4, 1)
         c_w = torch.addcmul(forget.sigmoid() * c_w, enter.sigmoid(), candidate.tanh())
         return output.sigmoid() * c_w.tanh(), c_w, f_l
 
+    def _attend(self, queries: Float[Tensor, "batch width embed"]) -> Tensor:
+        if torch.is_grad_enabled() or not queries.is_cpu:
+            return self.vectors.mix((self.vectors.dot(queries) + self.log_a).softmax(2))
+        # One kernel uses a picture's phrases twice while they are in the processor's cache.
+        queries, vectors, log_a = (t[:, None] for t in (queries, self.vectors.matrix, self.log_a))
+        return F.scaled_dot_product_attention(queries, vectors, vectors, log_a, scale=1.0)[:, 0]
 
-class _Attend(torch.autograd.Function):
-    """Eq. 6 uses the values twice. Their gradient is one product here, and not a sum of two."""
 
+class Reused:
+    """A matrix, or a batch of them, by which every step of a loop multiplies its rows.
+
+    Autograd would make a gradient of the matrix's size at each step, and add them up. Here the
+    steps only keep their two factors, and one product at the end gives the sum. So a backward
+    pass that stops short of the matrix may only be followed by one through the same steps.
+    """
+
+    def __init__(self, matrix: Float[Tensor, "*batch items width"]) -> None:
+        if torch.is_autocast_enabled(matrix.device.type):  # or it would be cast at every step
+            matrix = matrix.to(torch.get_autocast_dtype(matrix.device.type))
+        self.factors: dict[int, tuple[Tensor, Tensor]] = {}  # by step
+        self.matrix = _SumOfProducts.apply(matrix, self.factors)
+
+    def dot(self, rows: Float[Tensor, "*batch rows width"]) -> Float[Tensor, "*batch rows items"]:
+        return _Product.apply(rows.to(self.matrix.dtype), self.matrix, self.factors, True)
+
+    def mix(self, rows: Float[Tensor, "*batch rows items"]) -> Float[Tensor, "*batch rows width"]:
+        return _Product.apply(rows.to(self.matrix.dtype), self.matrix, self.factors, False)
+
+
+class _Product(torch.autograd.Function):
     @staticmethod
-    def forward(
-        ctx: Any,
-        queries: Float[Tensor, "batch queries width"],
-        values: Float[Tensor, "batch items width"],
-        log_prior: Float[Tensor, "batch #queries items"],
-    ) -> Float[Tensor, "batch queries width"]:
-        weights = (queries @ values.mT + log_prior).softmax(2)
-        ctx.save_for_backward(queries, values, weights)
-        return weights.to(values.dtype) @ values
+    def forward(ctx: Any, rows: Tensor, matrix: Tensor, factors: dict, transposed: bool) -> Tensor:
+        ctx.save_for_backward(rows, matrix)
+        ctx.factors, ctx.transposed = factors, transposed
+        return rows @ (matrix.mT if transposed else matrix)
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, d_mean: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        queries, values, weights = ctx.saved_tensors
-        d_weights = d_mean @ values.mT
-        d_scores = weights * (d_weights - (weights * d_weights).sum(2, keepdim=True))
-        both = torch.cat([d_scores, weights], 1).to(values.dtype)
-        d_values = both.mT @ torch.cat([queries, d_mean], 1)
-        return d_scores.to(values.dtype) @ values, d_values, d_scores
+    def backward(ctx: Any, d_product: Tensor) -> tuple[Tensor, None, None, None]:
+        rows, matrix = ctx.saved_tensors
+        if ctx.needs_input_grad[1]:
+            ctx.factors[id(ctx)] = (d_product, rows) if ctx.transposed else (rows, d_product)
+        return d_product @ (matrix if ctx.transposed else matrix.mT), None, None, None
+
+
+class _SumOfProducts(torch.autograd.Function):
+    """All steps depend on it, so its backward runs after theirs."""
+
+    @staticmethod
+    def forward(ctx: Any, matrix: Tensor, factors: dict) -> Tensor:
+        ctx.factors = factors
+        ctx.set_materialize_grads(False)
+        return matrix.view_as(matrix)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, _: None) -> tuple[Tensor, None]:
+        left, right = (torch.cat(parts, -2) for parts in zip(*ctx.factors.values(), strict=True))
+        ctx.factors.clear()
+        return left.mT @ right, None
 
 
 class FastSentenceCritic(SentenceCritic):

@@ -12,7 +12,7 @@ from paragen_lite.decoding import BeamConfig, beam_search, best_sentence
 from paragen_lite.rtt_gan.additions import OurGenerator, OurRecipe, ShortcutWordRnn
 from paragen_lite.rtt_gan.baselines import TopicWordRnn
 from paragen_lite.rtt_gan.critics import CriticConfig, SentenceCritic, TopicCritic
-from paragen_lite.rtt_gan.fast import FastSentenceCritic, FastWordRnn
+from paragen_lite.rtt_gan.fast import FastSentenceCritic, FastWordRnn, Reused
 from paragen_lite.rtt_gan.generator import Plan, Planner, RegionEncoder, WordRnn
 from paragen_lite.rtt_gan.train import Recipe, Unpaired, write_fakes
 from paragen_lite.text import END, PAD, START, UNKNOWN
@@ -97,6 +97,19 @@ def test_the_tuned_word_rnn_learns_the_same(twins, regions, paragraphs, kinds, c
     plain, fast = twins(kinds, copied)
     assert_same_learning(plain, fast, lambda model: model.losses(regions, padded, COMPLETE))
     assert torch.equal(write(plain, regions, 2), write(fast, regions, 2))
+
+
+def test_a_reused_matrix_gets_the_gradient_of_each_backward_and_no_other():
+    matrix, rows = (torch.randn(2, n, 4, requires_grad=True) for n in (3, 5))
+    reused = Reused(matrix)
+    ours = reused.dot(rows), reused.mix(reused.dot(rows).tanh())
+    plain = rows @ matrix.mT, (rows @ matrix.mT).tanh() @ matrix
+    for pair in zip(ours[::-1], plain[::-1], strict=True):
+        for wanted in ([matrix, rows], [rows], [matrix]):
+            found = [
+                torch.autograd.grad(own.square().sum(), wanted, retain_graph=True) for own in pair
+            ]
+            torch.testing.assert_close(*found)
 
 
 @each_word_rnn
