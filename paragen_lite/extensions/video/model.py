@@ -90,6 +90,8 @@ class Context(nn.Module):
         means = regions.by_second(v).sum(2) / there.sum(2, keepdim=True).clamp(min=1)
         # Packed, or the backward pass over a short video would begin in the padding.
         packed = pack_padded_sequence(means, there[..., 0].sum(1).cpu(), True, False)
+        # It has no dropout, and in eval mode cuDNN would refuse it a gradient.
+        self.seconds_rnn.train(torch.is_grad_enabled())
         seconds, _ = pad_packed_sequence(self.seconds_rnn(packed)[0], batch_first=True)
         v = v + seconds.take_along_dim(regions.second[..., None], 1)
         grids = regions.by_second(F.normalize(looks, dim=2)), regions.by_second(v), there
