@@ -1,5 +1,6 @@
 """The one training loop. A task brings its model, its batches, its losses and its validation."""
 
+import gc
 import logging
 import math
 import sys
@@ -193,7 +194,9 @@ class Trainer:
     def _loader(self, indices: Sequence[tuple[Tensor, int]]) -> Iterable[Any]:
         """On a CPU, reading ahead would take a core from the model. Only Linux forks safely."""
         cuda, dataset = self.hardware.device.type == "cuda", self.task
-        ahead = {"num_workers": _GPU_LOADERS, "multiprocessing_context": "fork"}
+        ahead: Any = {"num_workers": _GPU_LOADERS, "multiprocessing_context": "fork"}
+        # A fork cannot call CUDA, so it must not free the garbage that it inherits.
+        ahead["worker_init_fn"] = lambda worker: gc.freeze()
         options: Any = ahead if cuda and sys.platform == "linux" else {}
         # With a generator of its own, it leaves the run's random numbers alone.
         options |= {"batch_size": None, "pin_memory": cuda, "generator": torch.Generator()}
