@@ -5,7 +5,7 @@ TELL_ME_MORE ?= data/tell-me-more
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: course study flickr8k flickr8k-rtt flickr8k-study tell-me-more tell-me-more-study pretrained bench book test types pytest lab sync
+.PHONY: course study flickr8k flickr8k-rtt flickr8k-study tell-me-more tell-me-more-study pretrained bench gpu-check book test types pytest lab sync
 
 course: $(READY)  ## the lessons on drawn scenes: notebooks/ and figures/scenes/
 	$(BIN)/paragen-lite run
@@ -39,6 +39,9 @@ pretrained: $(READY)  ## the models that ship, and their scores: figures/pretrai
 
 bench: $(READY)  ## the tuned path against the papers' recipe: figures/speed.csv
 	$(BIN)/paragen-lite bench --csv figures/speed.csv
+
+gpu-check:  ## on a GPU, with its machine's own Python and no install: runs/gpu-check/report.json
+	$(PYTHON) -m benchmarks.gpu_check --out runs/gpu-check
 
 book: .venv/book  ## the executed lessons and the manual as a site: build/book/index.html
 	rm -rf build && mkdir -p build/source/paragen_lite/pretrained

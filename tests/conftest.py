@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from paragen_lite.cache import CACHE_VARIABLE
-from paragen_lite.training.hardware import DEVICE_VARIABLE
+from paragen_lite.training.hardware import DEVICE_VARIABLE, has_kernels
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -20,10 +20,21 @@ def _own_cache(tmp_path_factory):
         yield
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    found = "cuda" if torch.cuda.is_available() and has_kernels(0) else None
+    parser.addoption("--device", default=found, help="for the tests marked gpu: cuda, mps or cpu")
+
+
+def pytest_collection_modifyitems(config, items):
     for item in items:
-        if item.get_closest_marker("gpu") and not torch.accelerator.is_available():
-            item.add_marker(pytest.mark.skip("needs a GPU"))
+        if item.get_closest_marker("gpu") and not config.getoption("--device"):
+            item.add_marker(pytest.mark.skip("needs CUDA, or --device"))
+
+
+@pytest.fixture
+def gpu(request):
+    """The device of a test marked `gpu`. "cpu" tries the test itself where there is no GPU."""
+    return request.config.getoption("--device")
 
 
 @pytest.fixture(autouse=True)

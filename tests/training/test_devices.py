@@ -8,21 +8,35 @@ from types import SimpleNamespace
 
 import pytest
 import torch
+from torch.nn.utils.rnn import PackedSequence
 
-import paragen_lite
 from paragen_lite.captioners.base import to_device
 from paragen_lite.experiments import variants as v
 from paragen_lite.extensions.self_critical import SelfCritical
+from paragen_lite.rtt_gan.train import Recipe
 from paragen_lite.training.checkpoints import read_weights, save_checkpoint
 from paragen_lite.training.hardware import Hardware, choose_hardware
 from paragen_lite.training.loop import CPU, Trainer
 from paragen_lite.training.progress import Progress
 from paragen_lite.training.runs import Adversarial
 
-ON_CLIPS = [v.MOTION_BY_SECOND, v.H_RNN]
+
+def with_papers_recipe(variant):
+    """Its adversarial gradient reaches the whole generator, and ours only the fatigue."""
+
+    def plan(inputs, seed):
+        return replace(variant.run(inputs, seed), recipe=Recipe())
+
+    return v.Variant(f"{variant.name}, paper's recipe", plan)
+
+
+VIDEO_PAPER, NO_PHRASES_PAPER = map(with_papers_recipe, (v.MOTION_BY_SECOND, v.FULLY_NO_PHRASES))
+VIDEO_REWARDED = replace(v.MOTION_BY_SECOND, name="Video + self-critical", self_critical={})
+ON_CLIPS = [v.MOTION_BY_SECOND, v.H_RNN, VIDEO_PAPER, VIDEO_REWARDED]
 REWARDED = [v.TOMS_REWARDED, v.FULLY_BOTH]
 SUPERVISED = [v.NIC, v.ATT_FCN, v.NIC_MS, v.GLSTM, v.SCN_RNN, v.TOMS, v.TOMS_SUM]
-SUPERVISED += [v.IMAGE_FLAT, v.HIERARCHICAL, v.FULLY, v.SEMI_PAPER, v.TEXT_ONLY, *ON_CLIPS]
+SUPERVISED += [v.IMAGE_FLAT, v.HIERARCHICAL, v.FULLY, v.SEMI_PAPER, v.TEXT_ONLY]
+SUPERVISED += [v.MOTION_BY_SECOND, v.H_RNN]
 ROWS = torch.arange(4)
 
 
@@ -99,6 +113,47 @@ def test_half_precision_gives_nearly_the_same_loss_and_trains_the_same_weights(r
             assert main_loss(full) != main_loss(half) == pytest.approx(main_loss(full), rel=0.02)
 
 
+@each([v.SEMI_PAPER])
+def test_float16_records_the_faint_adversarial_gradient_that_float32_does(run):
+    with torch.backends.mkldnn.flags(False, allow_tf32=None, fp32_precision=None):
+        full, half = (
+            first_losses(untrained(run), Hardware(precision=own)) for own in ("float32", "float16")
+        )
+    assert 0 < full["adversarial_gradient"] < torch.finfo(torch.half).tiny
+    for name in ("adversarial_gradient", "reconstruction_gradient"):
+        assert half[name] == pytest.approx(full[name], rel=0.2, abs=0)
+
+
+@pytest.fixture
+def cudnn():
+    """The CPU's fused RNNs refuse what cuDNN's do. Yields those that a gradient has passed."""
+    passed = []
+
+    def after(module, inputs, outputs):
+        if not isinstance(module, torch.nn.RNNBase) or not torch.backends.cudnn.enabled:
+            return
+        training = module.training
+
+        def backward(gradient):
+            assert training, "cudnn RNN backward can only be called in training mode"
+            assert not torch.is_grad_enabled(), "cuDNN's RNNs have no second derivative"
+            passed.append(module)
+
+        steps = outputs[0].data if isinstance(outputs[0], PackedSequence) else outputs[0]
+        if steps.requires_grad:
+            steps.register_hook(backward)
+
+    with torch.nn.modules.module.register_module_forward_hook(after):
+        yield passed
+
+
+@each([v.TOMS, v.IMAGE_FLAT, v.FULLY, NO_PHRASES_PAPER, *ON_CLIPS, *REWARDED])
+def test_no_step_asks_for_a_gradient_that_cudnn_refuses(run, cudnn):
+    """Step 0 has the critics' head start, their gradient penalty, and the gradients' norms."""
+    first_losses(untrained(run), CPU)
+    assert cudnn or issubclass(run.task, SelfCritical)  # which steps through cells
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux reads ahead")
 @pytest.mark.filterwarnings("ignore:.*(pin_memory|fork|worker processes)")
 @each([v.TOMS, v.FULLY, v.TEXT_ONLY, v.MOTION_BY_SECOND, v.FULLY_BOTH])
@@ -118,13 +173,13 @@ def test_a_gpus_forked_loader_reads_the_same_batches_and_leaves_the_model_alone(
 
 
 @pytest.mark.gpu
-@each(SUPERVISED)
-def test_a_gpu_computes_and_writes_what_the_cpu_does(run):
+@each([*SUPERVISED, VIDEO_PAPER, NO_PHRASES_PAPER])
+def test_a_gpu_computes_and_writes_what_the_cpu_does(run, gpu):
     if (shares := run.data.topic_shares) is not None:  # no topic is left to chance
         likeliest = torch.nn.functional.one_hot(shares.argmax(1), shares.size(1)).float()
         run = replace(run, data=replace(run.data, topic_shares=likeliest))
     losses = []
-    for hardware in (CPU, choose_hardware("auto", "float32")):
+    for hardware in (CPU, choose_hardware(gpu, "float32")):
         task = untrained(run, hardware)
         for module in task.model.modules():
             if isinstance(module, torch.nn.Dropout):
@@ -153,21 +208,9 @@ def check_resuming(run, hardware, folder, rounding=0):
     assert rounding or history == its_history
 
 
-@each([v.TOMS, v.FULLY, v.SEMI_PAPER, *REWARDED])
-def test_each_kind_of_task_resumes_exactly(run, tmp_path):
-    """Fully's critics have a head start, and the paper's recipe has RMSprop."""
-    check_resuming(run, CPU, tmp_path)
-
-
 @pytest.mark.gpu
 @each(SUPERVISED + REWARDED)
-def test_on_a_gpu_a_run_resumes_exactly_and_opens_on_the_cpu(run, tmp_path):
-    gpu = choose_hardware("auto")
-    rounding = 0 if gpu.device.type == "cuda" else 1e-4  # MPS fixes no order for its sums
-    check_resuming(run, gpu, tmp_path, rounding)
-
-
-@pytest.mark.gpu
-def test_the_benchmark_runs_on_a_gpu():
-    report = paragen_lite.bench(profile="smoke", device="auto")
-    assert report["device"] != "cpu" and all(case["peak_mb"] > 0 for case in report["cases"])
+def test_a_run_resumes_exactly_and_opens_on_the_cpu(run, gpu, tmp_path):
+    """tests/test_gpu_check.py runs this on the CPU."""
+    rounding = 1e-4 if gpu == "mps" else 0  # MPS fixes no order for its sums
+    check_resuming(run, choose_hardware(gpu, wide=False), tmp_path, rounding)
