@@ -53,6 +53,9 @@ DeviceOption = Annotated[
 PrecisionOption = Annotated[
     str | None, typer.Option(help="auto (the default), float32, bfloat16 or float16.")
 ]
+ExtractionPrecisionOption = Annotated[
+    str | None, typer.Option(help="auto (the default), float32, bfloat16, float16 or int8.")
+]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 _SKIPS_SHOWN = 20
 
@@ -105,9 +108,12 @@ def describe(
     ] = None,
     motion_weights: MotionOption = None,
     regions: RegionsOption = None,
+    device: DeviceOption = None,
+    precision: ExtractionPrecisionOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print COCO results.")] = False,
 ) -> None:
     """Write a paragraph about each photo or video."""
+    gc.set_threshold(100_000)  # or a second goes into sweeping the libraries as they are imported
     numbers = None if topics is None else topics.replace(",", " ").split()
     if numbers is not None and not all(number.isdecimal() for number in numbers):
         raise UserError(f"--topics is '{topics}'. Give the topics' numbers, such as 3,12.")
@@ -116,7 +122,7 @@ def describe(
     written = paragen_lite.describe(
         files, model=model, first_sentence=first_sentence, figure=figure,
         topics=None if numbers is None else list(map(int, numbers)), motion_weights=motion_weights,
-        regions=regions,
+        regions=regions, device=device, precision=precision,
     )  # fmt: skip
     if as_json:
         print(json.dumps(written))
@@ -166,10 +172,14 @@ def extract(
     motion_weights: MotionOption = None,
     regions: RegionsOption = None,
     columns: ColumnsOption = None,
+    device: DeviceOption = None,
+    precision: ExtractionPrecisionOption = None,
 ) -> None:
     """Find the regions of pictures or videos. An interrupted run goes on where it stopped."""
     data = _read(dataset, regions, columns) if regions or columns else dataset
-    found = paragen_lite.extract(data, profile=profile, motion_weights=motion_weights)
+    found = paragen_lite.extract(
+        data, profile=profile, motion_weights=motion_weights, device=device, precision=precision
+    )
     kind = "videos" if found.dataset.moving else "pictures"
     print(f"{len(found.dataset.examples)} {kind} have their regions in {found.store.folder}")
     _print_skipped(found.dataset.skipped)

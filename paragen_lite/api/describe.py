@@ -6,6 +6,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import torch
+
 from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.cache import atomic
 from paragen_lite.captioners.paragraphs import (
@@ -13,12 +15,14 @@ from paragen_lite.captioners.paragraphs import (
     ParagraphCaptioner,
     check_first_sentence,
 )
+from paragen_lite.captioners.sentences import SentenceCaptioner
 from paragen_lite.data.media import find_media
 from paragen_lite.data.names import short_ids
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.data.region_files import read_regions
 from paragen_lite.data.videos import Video
 from paragen_lite.errors import UserError
+from paragen_lite.experiments.extractors import extraction_hardware
 from paragen_lite.experiments.inputs import CAPTIONERS
 from paragen_lite.extensions.video.model import VideoCaptioner
 from paragen_lite.extensions.video.motion import (
@@ -65,17 +69,21 @@ def describe(
     figure: str | Path | None = None,
     motion_weights: str | Path | None = None,
     regions: str | Path | None = None,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> list[dict[str, str]]:
     """COCO results for photos, videos, or folders of them: "image_id", "caption" and "file".
 
     `model` is as in `load_captioner`. `first_sentence` and `figure` are for RTT-GAN, the default,
     and `topics` for TOMS. A file that cannot be read is named in a warning, and left out.
     `motion_weights` and `regions` are for a model that was trained with them.
+    `device` and `precision` are those of the extraction. The model writes on the CPU.
     """
+    hardware = extraction_hardware(device, precision, many=False)
     files, _ = find_media([paths] if isinstance(paths, str | Path) else paths)
     figure = Path(figure).expanduser() if figure else None
     model = model or PRETRAINED["rtt-gan" if topics is None else "toms"]
-    describer = Describer(model, first_sentence, topics, motion_weights, regions)
+    describer = Describer(model, first_sentence, topics, motion_weights, regions, *hardware)
     if figure:
         describer.check_figure(files, figure)
     written = describer.write(files)
@@ -116,9 +124,14 @@ class Describer:
         topics: Sequence[int] | None,
         motion_weights: str | Path | None,
         regions: str | Path | None,
+        device: torch.device,
+        dtype: torch.dtype,
     ) -> None:
         self.model, self.first, self.topics = load_captioner(folder), first_sentence, topics
-        self.extractor = GivenRegions(read_regions(regions)) if regions else PhotoExtractor()
+        detect = not isinstance(self.model, SentenceCaptioner)  # which reads the whole picture only
+        self.extractor = PhotoExtractor(device, dtype, detect)
+        if regions:
+            self.extractor = GivenRegions(read_regions(regions), device, dtype)
         self.motion = None
         if self.model.about["extractor"] != self.extractor.settings:
             raise UserError(
@@ -136,7 +149,7 @@ class Describer:
         if topics is not None:
             self.model.check_topics([topics], 1)
         if self.video and self.video.motion:
-            self.motion = PretrainedMotion(motion_weights)
+            self.motion = PretrainedMotion(motion_weights, device)
         elif motion_weights and not motion_declined(motion_weights):
             raise UserError(f"{folder} uses no motion. Leave out --motion-weights.")
 

@@ -84,7 +84,13 @@ def train(
         log.warning("%s", note)
     if data.skipped:
         log.warning("Skipped %d entries. `paragen-lite inspect` says why.", len(data.skipped))
-    inputs = read_inputs(data, profile, corpus, captions, init_from, motion_weights, batch_size)
+    inputs = read_inputs(
+        data, profile, corpus, captions, init_from, motion_weights, batch_size,
+        str(hardware.device), precision,
+    )  # fmt: skip
+    if family != "rtt-gan" and not data.drawn:  # it needs no boxes, and no test photo
+        seen = tuple(example for example in data.examples if example.split != "test")
+        inputs = replace(inputs, dataset=replace(data, examples=seen), detect=False)
     content = data.text_digest if variant is v.TEXT_ONLY else data.content_digest()
     request = {"model": family, "--profile": profile, "--seed": seed, "--batch-size": batch_size}
     request["the digest of --dataset"] = content[:8]

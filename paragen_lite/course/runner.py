@@ -203,7 +203,7 @@ def _checked(
     from paragen_lite.experiments.inputs import read_inputs
     from paragen_lite.extensions.text_only.library import check_enough
 
-    read = read_inputs(data, profile, **inputs)
+    read = read_inputs(data, profile, **inputs, device="cpu", precision="float32")
     pairs.check_start(read, pairs.paragraph_profile(read))
     if data.moving and _SEE_MOTION.intersection(lessons):
         _ = read.motion

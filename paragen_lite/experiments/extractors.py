@@ -1,6 +1,7 @@
 """The extractor and the motion network that a data set needs. Those of drawn data are trained."""
 
 import logging
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,11 @@ from paragen_lite.extensions.video.motion import (
 )
 from paragen_lite.extensions.video.video_set import VideoSet
 from paragen_lite.regions.extraction import Extractor, RegionSet
+from paragen_lite.regions.int8 import supports_int8
 from paragen_lite.regions.photos import GivenRegions, PhotoExtractor
 from paragen_lite.regions.scenes import EncoderInTraining, EncoderScenes, SceneExtractor
 from paragen_lite.training.checkpoints import read_about, read_weights, save_files
+from paragen_lite.training.hardware import PRECISION_VARIABLE, PRECISIONS, choose_hardware
 from paragen_lite.training.loop import Losses, Task, Trainer
 from paragen_lite.training.optimizer import TrainConfig
 from paragen_lite.training.progress import Progress
@@ -44,23 +47,46 @@ def extract(
     *,
     profile: str = "lite",
     motion_weights: str | Path | None = None,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> RegionSet:
     """The regions of every readable picture. Only what the store lacks is computed.
 
     `dataset` is what `read_dataset` takes or returns, or photos and videos with no text.
     A video has regions and motion for each second. `motion_weights` is a folder with R3D-18's, in
-    place of a download, or "none" to go on without motion.
+    place of a download, or "none" to go on without motion. `device` and `precision` are for
+    photos and videos; drawn data is always read on the CPU, in float32.
     """
+    on, dtype = extraction_hardware(device, precision)
     if not isinstance(dataset, Dataset):
         dataset = read_pictures(dataset)
         for note in dataset.notes:
             log.warning("%s", note)
     if dataset.moving:
-        network = motion_network(dataset, profile, motion_weights)
-        return VideoSet(dataset, choose_extractor(dataset, profile), network)
+        network = motion_network(dataset, profile, motion_weights, on)
+        return VideoSet(dataset, choose_extractor(dataset, profile, on, dtype), network)
     if motion_weights:
         raise UserError(f"{dataset.name} has no videos. Leave out --motion-weights.")
-    return RegionSet(dataset, choose_extractor(dataset, profile))
+    return RegionSet(dataset, choose_extractor(dataset, profile, on, dtype))
+
+
+def extraction_hardware(
+    device: str | None, precision: str | None, many: bool = True
+) -> tuple[torch.device, torch.dtype]:
+    """As for training, but there is also int8, which "auto" prefers to float32.
+
+    Rounding the weights takes a moment, so "auto" does that only for `many` photos.
+    """
+    asked = (precision or os.environ.get(PRECISION_VARIABLE) or "auto").strip().lower()
+    if asked not in (known := ("auto", *PRECISIONS, "int8")):
+        raise UserError(f"There is no precision '{asked}'. Choose from {', '.join(known)}.")
+    hardware = choose_hardware(device, "float32" if asked == "int8" else asked)
+    if asked == "int8" and not supports_int8(hardware.device):
+        raise UserError("int8 needs --device cpu, and a processor with AVX2. Use --precision auto.")
+    quicker = many and hardware.precision == "float32" and supports_int8(hardware.device)
+    if asked == "int8" or asked == "auto" and quicker:
+        return hardware.device, torch.int8
+    return hardware.device, PRECISIONS[hardware.precision]
 
 
 def read_pictures(source: str | Path) -> Dataset:
@@ -77,17 +103,19 @@ def read_pictures(source: str | Path) -> Dataset:
         return Dataset(path.resolve().name, tuple(find_media([path])[0]))
 
 
-def choose_extractor(dataset: Dataset, profile: str) -> Extractor:
+def choose_extractor(
+    dataset: Dataset, profile: str, device: torch.device, dtype: torch.dtype, detect: bool = True
+) -> Extractor:
     check_profile(profile)
     if not dataset.examples:
         raise UserError(f"{dataset.name} has no usable picture. `paragen-lite inspect` says why.")
     if dataset.regions:
-        return GivenRegions(dataset.regions)
-    return scene_extractor(profile) if dataset.drawn else PhotoExtractor()
+        return GivenRegions(dataset.regions, device, dtype)
+    return scene_extractor(profile) if dataset.drawn else PhotoExtractor(device, dtype, detect)
 
 
 def motion_network(
-    dataset: Dataset, profile: str, weights: str | Path | None
+    dataset: Dataset, profile: str, weights: str | Path | None, device: torch.device
 ) -> MotionNetwork | None:
     """None only at the user's word: a model without motion is another, weaker model."""
     if motion_declined(weights):
@@ -95,7 +123,7 @@ def motion_network(
     if dataset.drawn:
         return clip_motion(profile)[0]
     try:
-        return PretrainedMotion(weights)
+        return PretrainedMotion(weights, device)
     except NoMotionWeights as error:
         raise UserError(f"{error} To use the frames alone, give --motion-weights none.") from error
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import torch
+
 from paragen_lite.cache import digest
 from paragen_lite.captioners.base import Captioner
 from paragen_lite.captioners.paragraphs import FlatCaptioner, ParagraphCaptioner
@@ -16,7 +18,11 @@ from paragen_lite.data.drawn import captioned_scenes
 from paragen_lite.data.readers import load_for_profile
 from paragen_lite.data.records import Dataset, Example
 from paragen_lite.errors import UserError
-from paragen_lite.experiments.extractors import choose_extractor, motion_network
+from paragen_lite.experiments.extractors import (
+    choose_extractor,
+    extraction_hardware,
+    motion_network,
+)
 from paragen_lite.extensions.text_only.model import TextOnlyCaptioner
 from paragen_lite.extensions.video.model import VideoCaptioner
 from paragen_lite.extensions.video.motion import MotionNetwork
@@ -59,6 +65,9 @@ class Inputs:
     init_from: Path | None = None
     motion_weights: str | Path | None = None
     batch_size: int | None = None
+    device: str | None = None  # these two are for the extraction; None is the environment's
+    precision: str | None = None
+    detect: bool = True  # False: the model reads only the whole picture, so photos need no boxes
 
     @property
     def joined(self) -> bool:
@@ -86,8 +95,12 @@ class Inputs:
         return model
 
     @cached_property
+    def _hardware(self) -> tuple[torch.device, torch.dtype]:
+        return extraction_hardware(self.device, self.precision)
+
+    @cached_property
     def extractor(self) -> Extractor:
-        own = choose_extractor(self.dataset, self.profile)
+        own = choose_extractor(self.dataset, self.profile, *self._hardware, self.detect)
         if self.start and self.start.about["extractor"] != own.settings:
             return self.start.extractor_for(self.dataset, str(self.init_from))
         return own
@@ -96,7 +109,7 @@ class Inputs:
     def motion(self) -> MotionNetwork | None:
         if not self.dataset.moving:
             raise UserError(f"{self.dataset.name} has no videos. Leave out --motion-weights.")
-        return motion_network(self.dataset, self.profile, self.motion_weights)
+        return motion_network(self.dataset, self.profile, self.motion_weights, self._hardware[0])
 
     @cached_property
     def regions(self) -> RegionSet:
@@ -109,7 +122,7 @@ class Inputs:
 
     @cached_property
     def resnet_regions(self) -> RegionSet:
-        return RegionSet(self.regions.dataset, ResNetExtractor())
+        return RegionSet(self.regions.dataset, ResNetExtractor(self._hardware[0]))
 
     @cached_property
     def captioned(self) -> RegionSet:
@@ -156,6 +169,8 @@ def read_inputs(
     init_from: str | Path | None = None,
     motion_weights: str | Path | None = None,
     batch_size: int | None = None,
+    device: str | None = None,
+    precision: str | None = None,
 ) -> Inputs:
     """Reads every file, so that a fault in one is refused now, and not after the extraction."""
     texts = read_corpus(corpus).without(dataset) if corpus else None
@@ -172,7 +187,9 @@ def read_inputs(
             "Give other --captions."
         )
     start = Path(init_from).expanduser().absolute() if init_from else None
-    inputs = Inputs(dataset, profile, texts, captioned, start, motion_weights, batch_size)
+    inputs = Inputs(
+        dataset, profile, texts, captioned, start, motion_weights, batch_size, device, precision
+    )
     _ = inputs.start, motion_weights and inputs.motion
     return inputs
 

@@ -24,7 +24,7 @@ def choose_boxes(
 
 def grid_coverage(boxes: Float[Tensor, "regions 4"], side: int) -> Float[Tensor, "regions cells"]:
     """The share of each cell of a side x side grid that lies inside each box, row by row."""
-    edges = torch.arange(side)
+    edges = torch.arange(side, device=boxes.device)
     left, top, right, bottom = (boxes * side)[:, :, None].unbind(1)
     across = (torch.minimum(right, edges + 1) - torch.maximum(left, edges)).clamp(min=0)
     down = (torch.minimum(bottom, edges + 1) - torch.maximum(top, edges)).clamp(min=0)

@@ -2,14 +2,15 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 from filelock import FileLock
@@ -22,15 +23,17 @@ from tqdm import tqdm
 from paragen_lite.cache import cached, digest, explaining_full_disk, is_read_only
 from paragen_lite.data.records import Dataset, Example, Skipped
 from paragen_lite.errors import UserError
-from paragen_lite.regions.photos import GivenRegions
+from paragen_lite.regions.networks import CPU
+from paragen_lite.regions.photos import GivenRegions, PhotoExtractor
 from paragen_lite.regions.phrases import LEAST_PICTURES, PhraseBank, mine_phrases
 from paragen_lite.regions.scenes import SceneExtractor
 from paragen_lite.regions.store import Regions, RegionStore
 
 SHARD_PICTURES = 64  # the most that a kill can lose
-BATCH_PICTURES = 4
+BATCH_PICTURES, GPU_BATCH = 4, 32
 MAX_THREADS = 8  # each holds a batch's activations
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +55,12 @@ def carried_weights(extractor: Extractor) -> dict[str, Tensor]:
     return {f"extractor.{name}": values for name, values in own.items()}
 
 
+class _Decoded(NamedTuple):
+    key: str
+    picture: Image.Image
+    boxes: Regions | None  # if a file gives them
+
+
 def fill_store(
     store: RegionStore, extractor: Extractor, examples: Sequence[Example]
 ) -> tuple[dict[str, str], list[Skipped]]:
@@ -67,27 +76,43 @@ def fill_store(
     by_key = {keys[example.id]: example for example in examples if example.id in keys}
     faults: dict[str, str] = {}
 
-    def extract_batch(batch: Sequence[str]) -> dict[str, Regions]:
-        pictures, boxes = {}, []
-        for key in batch:
-            try:
-                picture, size = by_key[key].reduced()
-                boxes += [given.boxes_of(by_key[key], size)] if given else []
-                pictures[key] = _shrunk(picture, extractor.side)
-            except UserError as error:
-                faults[key] = str(error)
-        if not pictures:
+    def decode(key: str) -> _Decoded | None:
+        try:
+            picture, size = by_key[key].reduced()
+            boxes = given.boxes_of(by_key[key], size) if given else None
+            return _Decoded(key, _shrunk(picture, extractor.side), boxes)
+        except UserError as error:
+            faults[key] = str(error)
+            return None
+
+    def extract_batch(batch: Sequence[_Decoded | None]) -> dict[str, Regions]:
+        if not any(batch):
             return {}
-        shrunk = list(pictures.values())
-        found = given.with_features(shrunk, boxes) if given else extractor(shrunk)
-        return dict(zip(pictures, found, strict=True))
+        names, pictures, boxes = zip(*filter(None, batch), strict=True)
+        found = given.with_features(pictures, boxes) if given else extractor(pictures)
+        return dict(zip(names, found, strict=True))
 
     with only_writer(store, sorted(by_key)):
         missing = [key for key in by_key if key not in store]
         progress = "regions", len(by_key) - len(missing), len(by_key)
-        write_shards(store, missing, extract_batch, BATCH_PICTURES, *progress)
+        with closing(_ahead(decode, missing)) as decoded:
+            write_shards(store, decoded, extract_batch, BATCH_PICTURES, extractor, *progress)
     skipped += [Skipped(name, faults[key]) for name, key in keys.items() if key in faults]
     return {name: key for name, key in keys.items() if key not in faults}, skipped
+
+
+def _ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Generator[Result]:
+    """Like `map`, but other threads work a shard ahead, so that the networks need not wait."""
+    pool = ThreadPoolExecutor(min(torch.get_num_threads(), MAX_THREADS), "decode")
+    jobs: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            jobs.append(pool.submit(function, item))
+            if len(jobs) > SHARD_PICTURES:
+                yield jobs.popleft().result()
+        yield from (job.result() for job in jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager
@@ -104,15 +129,22 @@ def write_shards(
     items: Iterable[Item],
     extract_batch: Callable[[Sequence[Item]], Mapping[str, Regions]],
     batch_size: int,
+    network: object,
     label: str,
     done: int,
     total: int,
 ) -> None:
-    """At most a shard's items are in memory. The last three arguments are the progress bar's."""
-    threads = torch.get_num_threads()
+    """It holds a shard's items at most. The last three arguments are the progress bar's.
+
+    `network` is what `extract_batch` calls. If that has a GPU as its `device`, batches are large.
+    """
+    threads, device = torch.get_num_threads(), getattr(network, "device", CPU)
     # A batch to each core is faster than all cores on one batch, and gives the same bits on any
     # number of cores.
-    pool = ThreadPoolExecutor(min(threads, MAX_THREADS), "extract", torch.set_num_threads, (1,))
+    workers, batch_size = (
+        (min(threads, MAX_THREADS), batch_size) if device == CPU else (1, GPU_BATCH)
+    )
+    pool = ThreadPoolExecutor(workers, "extract", torch.set_num_threads, (1,))
     bar = tqdm(desc=label, initial=done, total=total, delay=1, file=sys.stderr)
     waiting = iter(items)
     try:
@@ -126,6 +158,8 @@ def write_shards(
                 bar.update(size)
             if found:
                 store.add(found)
+    except torch.OutOfMemoryError:
+        raise UserError(f"Extraction ran out of memory on {device}. Use --device cpu.") from None
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
@@ -147,7 +181,8 @@ class RegionSet:
     def __init__(self, dataset: Dataset, extractor: Extractor) -> None:
         """Extracts whatever is not in the store yet. `self.dataset` lacks the unreadable photos."""
         self.extractor = extractor
-        self.store = RegionStore(extractor.settings)
+        whole_only = isinstance(extractor, PhotoExtractor) and not extractor.detect
+        self.store = RegionStore(extractor.settings, whole_only)
         self._keys, unreadable = fill_store(self.store, extractor, dataset.examples)
         self.dataset = dataset
         self.skip(unreadable)

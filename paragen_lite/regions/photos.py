@@ -1,20 +1,15 @@
 """Regions of a photo: boxes from DETR or from a file, and features from SigLIP or a ResNet."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
-from json import JSONDecodeError
 from pathlib import Path
-from threading import Lock
 from typing import Any
 
 import torch
 from jaxtyping import Float
 from PIL import Image
-from safetensors import SafetensorError
-from torch import Tensor, nn
+from torch import Tensor
 from torchvision.ops import box_convert, remove_small_boxes
 from torchvision.transforms.functional import normalize, to_tensor
 
@@ -22,47 +17,14 @@ from paragen_lite.cache import digest
 from paragen_lite.data.records import Example
 from paragen_lite.data.region_files import RegionFile
 from paragen_lite.errors import UserError
+from paragen_lite.regions import networks
 from paragen_lite.regions.boxes import NMS_OVERLAP, choose_boxes, grid_coverage
-from paragen_lite.regions.hub import (
-    DETECTOR,
-    ENCODER,
-    RESNET,
-    REVISIONS,
-    TOKENIZER_FILES,
-    model_folder,
-)
+from paragen_lite.regions.hub import DETECTOR, ENCODER, RESNET, model_folder
+from paragen_lite.regions.networks import CPU
 from paragen_lite.regions.store import MAX_REGIONS, Regions
 
 _OVERHANG = 1.25  # people drew some boxes a little over the edge
 IMAGENET_MEAN, IMAGENET_STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-
-_loading = Lock()
-
-
-def _pretrained(kind: str, name: str) -> Any:
-    with _loading:  # extraction threads share one copy
-        return _load(kind, name)
-
-
-@cache
-def _load(kind: str, name: str) -> Any:
-    import transformers  # takes seconds, and scenes never need it
-
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    folder = model_folder(name, TOKENIZER_FILES) if "Tokenizer" in kind else model_folder(name)
-    with _reading(folder):
-        return getattr(transformers, kind).from_pretrained(folder)
-
-
-@contextmanager
-def _reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, SafetensorError, JSONDecodeError) as error:
-        raise UserError(
-            f"{folder.parents[1]} is damaged. Delete that folder, and it is downloaded again."
-        ) from error
 
 
 def masked_pool(
@@ -81,6 +43,13 @@ class PhotoExtractor:
 
     side = 224  # SigLIP can see no more; DETR was trained on larger, but costs by the pixel
 
+    def __init__(
+        self, device: torch.device = CPU, dtype: torch.dtype = torch.float32, detect: bool = True
+    ) -> None:
+        """`dtype` is that of SigLIP's products. Without `detect`, the whole picture is the only
+        region. Whatever it returns is on the CPU, in float32."""
+        self.device, self.dtype, self.detect = device, dtype, detect
+
     @property
     def settings(self) -> dict[str, object]:
         return {
@@ -89,7 +58,7 @@ class PhotoExtractor:
             "encoder": ENCODER,
             "nms_overlap": NMS_OVERLAP,
             "max_regions": MAX_REGIONS,
-            "precision": "float32",
+            "precision": "float32",  # whatever `dtype` is: the others come close enough to serve
         }
 
     @property
@@ -101,28 +70,38 @@ class PhotoExtractor:
         self, pictures: Sequence[Image.Image]
     ) -> tuple[Float[Tensor, "batch guesses 4"], Float[Tensor, "batch guesses"]]:
         pixels = normalize(_squares(pictures, self.side), IMAGENET_MEAN, IMAGENET_STD)
-        found = _pretrained("DetrForObjectDetection", DETECTOR)(pixel_values=pixels)
+        pixels = pixels.to(self.device, memory_format=torch.channels_last)
+        found = networks.detector(self.device)(pixel_values=pixels)
         scores = found.logits.softmax(-1)[..., :-1].amax(-1)  # the last class is "nothing here"
-        return box_convert(found.pred_boxes, "cxcywh", "xyxy"), scores
+        return box_convert(found.pred_boxes, "cxcywh", "xyxy").cpu(), scores.cpu()
 
     @torch.no_grad()
     def pool(self, pictures: Sequence[Image.Image], boxes: Sequence[Tensor]) -> list[Tensor]:
         """A feature for each of each picture's boxes."""
-        encoder = _pretrained("SiglipVisionModel", ENCODER)
-        head = getattr(encoder, "vision_model", encoder).head  # older transformers nest it
-        grids = encoder(pixel_values=_squares(pictures, self.side) * 2 - 1).last_hidden_state
-        return [masked_pool(head, *own) for own in zip(grids, boxes, strict=True)]
+        encoder = networks.picture_encoder(self.device, self.dtype)
+        pixels = _squares(pictures, self.side).to(self.device) * 2 - 1
+        if self.dtype == torch.float32:
+            grids = encoder(pixels)
+        elif self.dtype == torch.int8:
+            # Alone is as fast. A batch's size changes the last bits, and rounding enlarges that.
+            grids = torch.cat([encoder(picture) for picture in pixels.split(1)])
+        else:
+            with torch.autocast(self.device.type, self.dtype):
+                grids = encoder(pixels)
+        pairs = zip(grids, boxes, strict=True)
+        return [masked_pool(encoder.head, grid, own.to(self.device)).cpu() for grid, own in pairs]
 
     def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]:
-        boxes, scores = zip(*map(choose_boxes, *self.guess_boxes(pictures)), strict=True)
+        none = torch.empty(len(pictures), 0, 4), torch.empty(len(pictures), 0)
+        guesses = self.guess_boxes(pictures) if self.detect else none
+        boxes, scores = zip(*map(choose_boxes, *guesses), strict=True)
         return list(map(Regions, boxes, scores, self.pool(pictures, boxes)))
 
     @torch.no_grad()
     def embed_phrases(self, phrases: Sequence[str]) -> Float[Tensor, "phrases width"]:
-        tokenizer = _pretrained("AutoTokenizer", ENCODER)
+        tokenizer, model = networks.text_encoder()
         # SigLIP reads its answer off position 64, so any shorter padding gives nonsense.
         ids = tokenizer(list(phrases), padding="max_length", max_length=64, truncation=True)
-        model = _pretrained("SiglipTextModel", ENCODER)
         return model(input_ids=torch.tensor(ids["input_ids"])).pooler_output
 
 
@@ -134,7 +113,10 @@ def _squares(pictures: Sequence[Image.Image], side: int) -> Float[Tensor, "batch
 class GivenRegions(PhotoExtractor):
     """The boxes and phrases come from a file. Only the features are ours."""
 
-    def __init__(self, file: RegionFile) -> None:
+    def __init__(
+        self, file: RegionFile, device: torch.device = CPU, dtype: torch.dtype = torch.float32
+    ) -> None:
+        super().__init__(device, dtype)
         self.file = file
 
     @property
@@ -174,19 +156,13 @@ class GivenRegions(PhotoExtractor):
         return getattr(example.source, "stem", example.id).lower()
 
 
-@cache
-def _resnet() -> nn.Module:
-    import timm
-
-    with _reading(model_folder(RESNET)):
-        pinned = f"hf-hub:{RESNET}@{REVISIONS[RESNET]}"
-        return timm.create_model(pinned, pretrained=True, num_classes=0).eval()
-
-
 class ResNetExtractor:
     """One vector for the whole photo: the kind of feature that the TOMS paper used."""
 
     side = 224
+
+    def __init__(self, device: torch.device = CPU) -> None:
+        self.device = device
 
     @property
     def settings(self) -> dict[str, object]:
@@ -194,10 +170,9 @@ class ResNetExtractor:
 
     @torch.no_grad()
     def __call__(self, pictures: Sequence[Image.Image]) -> list[Regions]:
-        with _loading:
-            network = _resnet()
-        pixels = torch.stack([to_tensor(picture) for picture in pictures])
-        features = network(normalize(pixels, IMAGENET_MEAN, IMAGENET_STD))
+        network = networks.resnet(self.device)
+        pixels = torch.stack([to_tensor(picture) for picture in pictures]).to(self.device)
+        features = network(normalize(pixels, IMAGENET_MEAN, IMAGENET_STD)).cpu()
         whole = torch.tensor([[0.0, 0.0, 1.0, 1.0]])
         return [Regions(whole, torch.ones(1), feature[None]) for feature in features]
 

@@ -3,6 +3,7 @@
 A store is one folder for one extractor's settings. A shard is a NumPy file with a row for each
 picture, found by the digest of the picture's content. Shards are never changed once written.
 A damaged one counts as missing, so its pictures are extracted again.
+Pictures of which only the first region was wanted are in the subfolder `whole`.
 """
 
 import io
@@ -107,7 +108,9 @@ class RegionSource(Protocol):
 
 
 class RegionStore:
-    def __init__(self, settings: Mapping[str, object]) -> None:
+    def __init__(self, settings: Mapping[str, object], whole_only: bool = False) -> None:
+        """With `whole_only`, it also has the pictures with no other region, and adds to those."""
+        self._subfolders = ["", "whole"] if whole_only else [""]
         self._settings, self._places = dict(settings), places("regions", digest(settings))
         self.folder = self._places[-1]
         self._open = lru_cache(_OPEN_SHARDS)(_Shard.map)
@@ -138,7 +141,8 @@ class RegionStore:
     def refresh(self) -> None:
         """Take note of the shards on disk, also those that another process wrote."""
         self._rows = {}
-        for folder in filter(os.path.isdir, reversed(self._places)):
+        folders = (place / sub for sub in self._subfolders for place in reversed(self._places))
+        for folder in filter(os.path.isdir, folders):
             for path in sorted(folder.glob("[!.]*.npy")):
                 try:
                     self._note(path)
@@ -208,6 +212,6 @@ class RegionStore:
         content = io.BytesIO()  # written to a file, NumPy would not say that the disk is full
         np.save(content, records)
         name = f"{digest(list(found))}-{zlib.crc32(content.getbuffer()):08x}.npy"
-        with atomic(shard := self._writable_folder() / name) as scratch:
+        with atomic(shard := self._writable_folder() / self._subfolders[-1] / name) as scratch:
             scratch.write_bytes(content.getbuffer())
         self._note(shard)

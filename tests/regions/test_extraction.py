@@ -2,6 +2,7 @@ import json
 import multiprocessing
 import os
 import signal
+import threading
 
 import numpy as np
 import pytest
@@ -130,3 +131,48 @@ def test_a_newer_store_is_refused_and_left_as_it_is(dataset):
     with pytest.raises(UserError, match="newer"):
         RegionStore({"scale": 1})
     assert {file: file.read_bytes() for file in folder.iterdir()} == before
+
+
+def test_a_gpu_gets_large_batches_from_one_thread(dataset, monkeypatch):
+    calls = []
+
+    class OnGpu(PixelExtractor):
+        device = torch.device("cuda")
+
+        def __call__(self, pictures):
+            calls.append((len(pictures), threading.get_ident()))
+            return super().__call__(pictures)
+
+    monkeypatch.setattr(extraction, "SHARD_PICTURES", 64)
+    monkeypatch.setattr(extraction, "GPU_BATCH", 12)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 4)
+    monkeypatch.setattr(torch, "set_num_threads", lambda threads: None)
+    assert_right(RegionSet(dataset, OnGpu()))
+    sizes, threads = zip(*calls, strict=True)
+    assert sizes == (12, 12, 6) and len(set(threads)) == 1
+
+
+def test_the_next_shards_photos_are_decoded_while_the_network_works(dataset, monkeypatch):
+    reduced, reached = Example.reduced, threading.Event()
+
+    def noting(example):
+        if example is dataset.examples[15]:
+            reached.set()
+        return reduced(example)
+
+    class Waiting(PixelExtractor):
+        def __call__(self, pictures):
+            assert reached.wait(30)
+            return super().__call__(pictures)
+
+    monkeypatch.setattr(Example, "reduced", noting)
+    assert_right(RegionSet(dataset, Waiting()))
+
+
+def test_a_full_gpu_is_explained(dataset):
+    class TooLarge(PixelExtractor):
+        def __call__(self, pictures):
+            raise torch.OutOfMemoryError
+
+    with pytest.raises(UserError, match="out of memory.*--device cpu"):
+        RegionSet(dataset, TooLarge())

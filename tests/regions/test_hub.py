@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from paragen_lite import UserError
-from paragen_lite.regions import photos
+from paragen_lite.regions import networks
 from paragen_lite.regions.hub import DETECTOR, NETWORK_FILES, REVISIONS, model_folder
 
 
@@ -47,4 +47,4 @@ def test_with_no_network_a_missing_file_fails_without_retries(connections, snaps
 
 def test_a_damaged_copy_is_named(connections, snapshot):
     with pytest.raises(UserError, match="models--facebook--detr-resnet-50 is damaged"):
-        photos._pretrained("AutoConfig", DETECTOR)
+        networks._from_transformers("AutoConfig", snapshot)

@@ -5,12 +5,13 @@ from PIL import Image
 from timm.data import resolve_model_data_config
 
 from paragen_lite import UserError
-from paragen_lite.regions.photos import IMAGENET_MEAN, IMAGENET_STD, RESNET, ResNetExtractor
+from paragen_lite.regions.hub import RESNET
+from paragen_lite.regions.photos import IMAGENET_MEAN, IMAGENET_STD, ResNetExtractor
 
 
 def test_a_photo_is_one_region_whatever_shares_its_batch(monkeypatch):
     network = timm.create_model(RESNET.removeprefix("timm/"), num_classes=0).eval()
-    monkeypatch.setattr("paragen_lite.regions.photos._resnet", lambda: network)
+    monkeypatch.setattr("paragen_lite.regions.networks.resnet", lambda device: network)
     wanted = resolve_model_data_config(network)
     assert (list(wanted["mean"]), list(wanted["std"])) == (list(IMAGENET_MEAN), list(IMAGENET_STD))
     assert wanted["input_size"][1] == ResNetExtractor.side

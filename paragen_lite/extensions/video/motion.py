@@ -20,6 +20,7 @@ from torchvision.models.video import R3D_18_Weights, r3d_18
 from paragen_lite.data.records import Example
 from paragen_lite.errors import UserError
 from paragen_lite.regions.boxes import grid_coverage
+from paragen_lite.regions.networks import CPU
 
 # RTT-GAN section 4.6 takes regions every second, and motion every 16 frames. At this rate they
 # are the same step, and a speed looks the same at 24 frames a second as at 60.
@@ -98,7 +99,7 @@ class PretrainedMotion:
 
     side = 112
 
-    def __init__(self, folder: str | Path | None = None) -> None:
+    def __init__(self, folder: str | Path | None = None, device: torch.device = CPU) -> None:
         """With no `folder`, torchvision downloads its weights, once."""
         if motion_declined(folder):
             raise UserError(
@@ -120,11 +121,12 @@ class PretrainedMotion:
         for values in self.layers.state_dict().values():
             content.update(values.numpy().tobytes())
         self.settings = {"network": f"R3D-18 {content.hexdigest()[:32]}", "width": 512}
+        self.device, self.layers = device, self.layers.to(device)
 
     def __call__(self, frames: Frames) -> Float[Tensor, "seconds width grid grid"]:
         preset = WEIGHTS.transforms()
         pixels = (frames / 255 - torch.tensor(preset.mean)) / torch.tensor(preset.std)
-        return self.layers(pixels.movedim(4, 1)).mean(2)
+        return self.layers(pixels.to(self.device).movedim(4, 1)).mean(2).cpu()
 
 
 def _download() -> dict[str, Tensor]:

@@ -54,11 +54,14 @@ class VideoSet(RegionSet):
         self.network, self.motion_settings = network, None
         # Drawn frames are so small that a call costs more than its arithmetic.
         self._batch = 16 if dataset.drawn else 2
-        self._fill(self.store, "seconds", partial(middle_frames, side=extractor.side), self._find)
+        frames = partial(middle_frames, side=extractor.side)
+        self._fill(self.store, "seconds", frames, self._find, extractor)
         if network:
             self.motion_settings = {**network.settings, "boxes": digest(extractor.settings)}
             self.motion_settings["pooling"] = POOLING_VERSION
-            self._fill(RegionStore(self.motion_settings), "motion", self._frames, self._pool)
+            self._fill(
+                RegionStore(self.motion_settings), "motion", self._frames, self._pool, network
+            )
 
     @property
     def networks(self) -> dict[str, Tensor]:
@@ -85,6 +88,7 @@ class VideoSet(RegionSet):
         label: str,
         decode: Callable[[Example], Iterable[Any]],
         compute: Callable[[Sequence[str], Sequence[Any]], list[Regions]],
+        network: Extractor | MotionNetwork,
     ) -> None:
         """One second after another, in flat memory. A video that breaks off is skipped."""
         moving = [e for e in self.dataset.examples if isinstance(e.source, Video | Clip)]
@@ -108,7 +112,7 @@ class VideoSet(RegionSet):
         with only_writer(store, f"{label} {sorted(videos)}"):
             done = sum(len(stored_seconds(store, video)) for video in videos)
             progress = label, done, sum(map(count_seconds, videos.values()))
-            write_shards(store, missing(), compute_batch, self._batch, *progress)
+            write_shards(store, missing(), compute_batch, self._batch, network, *progress)
         self.skip([Skipped(name, faults[key]) for name, key in self._keys.items() if key in faults])
 
 

@@ -16,6 +16,9 @@ class Colours:
     side = 8
     settings = {"encoder": "mean colours"}
 
+    def __init__(self, *hardware):
+        pass
+
     def __call__(self, pictures):
         boxes = torch.tensor([[0, 0, 1, 1], [0, 0, 0.5, 1]])
         pixels = [torch.tensor(np.array(picture)) / 255 for picture in pictures]
@@ -31,7 +34,7 @@ class Change:
 
     side = 2
 
-    def __init__(self, folder=None):
+    def __init__(self, folder=None, device=None):
         self.settings = {"network": f"change {folder}", "width": 3}
 
     def __call__(self, frames):

@@ -93,7 +93,7 @@ def test_a_model_of_videos_trains_opens_and_describes(kitchen, tmp_path, photos)
 
 @pytest.fixture
 def offline(monkeypatch):
-    def refuse(folder):
+    def refuse(folder, device):
         raise NoMotionWeights("No download.")
 
     monkeypatch.setattr("paragen_lite.experiments.extractors.PretrainedMotion", refuse)

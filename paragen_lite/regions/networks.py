@@ -1,0 +1,118 @@
+"""The pretrained networks, each loaded once, and made ready for a device and a precision."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache, wraps
+from itertools import pairwise
+from json import JSONDecodeError
+from pathlib import Path
+from threading import Lock
+from typing import Any
+
+import torch
+from safetensors import SafetensorError
+from torch import nn
+from torch.nn.utils import fuse_conv_bn_weights
+
+from paragen_lite.errors import UserError
+from paragen_lite.regions.hub import (
+    DETECTOR,
+    ENCODER,
+    RESNET,
+    REVISIONS,
+    TOKENIZER_FILES,
+    model_folder,
+)
+from paragen_lite.regions.int8 import quantize
+from paragen_lite.regions.siglip import PictureEncoder, load_picture_encoder
+
+CPU = torch.device("cpu")
+_FLOAT_LAYERS = 3  # SigLIP's first: rounding in them does more harm than in the nine others
+
+_loading = Lock()
+
+
+def _once(load: Callable[..., Any]) -> Callable[..., Any]:
+    """The threads of an extraction share one copy."""
+    cached = cache(load)
+
+    @wraps(load)
+    def locked(*arguments: object) -> Any:
+        with _loading:
+            return cached(*arguments)
+
+    return locked
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, SafetensorError, JSONDecodeError) as error:
+        raise UserError(
+            f"{folder.parents[1]} is damaged. Delete that folder, and it is downloaded again."
+        ) from error
+
+
+def _from_transformers(kind: str, folder: Path) -> Any:
+    import transformers  # takes seconds, and neither scenes nor TOMS need it
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    with _reading(folder):
+        return getattr(transformers, kind).from_pretrained(folder)
+
+
+@_once
+def detector(device: torch.device) -> nn.Module:
+    """Always in float32: rounding would change which of its doubtful boxes are kept."""
+    network = _from_transformers("DetrForObjectDetection", model_folder(DETECTOR))
+    fold_batch_norms(network.requires_grad_(False))
+    return network.to(device, memory_format=torch.channels_last)
+
+
+def fold_batch_norms(network: nn.Module) -> None:
+    """A trained batch norm only scales and shifts, which the convolution before it can do too."""
+    for parent in list(network.modules()):
+        for (_, conv), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(conv, nn.Conv2d) and hasattr(norm, "running_var"):
+                mean, variance, scale, shift = (
+                    getattr(norm, part)
+                    for part in ("running_mean", "running_var", "weight", "bias")
+                )
+                conv.weight, conv.bias = fuse_conv_bn_weights(
+                    conv.weight, conv.bias, mean, variance, 1e-5, scale, shift
+                )
+                setattr(parent, name, nn.Identity())
+
+
+@_once
+def picture_encoder(device: torch.device, dtype: torch.dtype) -> PictureEncoder:
+    """`dtype` is that of the linear layers in its blocks, which do nearly all its arithmetic."""
+    folder = model_folder(ENCODER)
+    with _reading(folder):
+        encoder = load_picture_encoder(folder / "model.safetensors").to(device)
+    if dtype == torch.int8:
+        for block in list(encoder.layers)[_FLOAT_LAYERS:]:
+            quantize(block)
+    else:
+        for layer in encoder.layers.modules():
+            if isinstance(layer, nn.Linear):
+                layer.to(dtype)  # or autocast would do it again for every batch
+    return encoder
+
+
+@_once
+def text_encoder() -> tuple[Any, nn.Module]:
+    """SigLIP's tokenizer, and its network for texts."""
+    tokenizer = _from_transformers("AutoTokenizer", model_folder(ENCODER, TOKENIZER_FILES))
+    return tokenizer, _from_transformers("SiglipTextModel", model_folder(ENCODER))
+
+
+@_once
+def resnet(device: torch.device) -> nn.Module:
+    import timm
+
+    with _reading(model_folder(RESNET)):
+        pinned = f"hf-hub:{RESNET}@{REVISIONS[RESNET]}"
+        return timm.create_model(pinned, pretrained=True, num_classes=0).eval().to(device)
