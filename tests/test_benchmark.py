@@ -16,7 +16,7 @@ from paragen_lite.training.hardware import Hardware
 
 BARE_MACHINE = """
 import sys
-for name in "accelerate gensim pycocoevalcap textblob transformers sklearn seaborn papermill".split():
+for name in "av platformdirs pillow_heif accelerate gensim pycocoevalcap textblob transformers sklearn seaborn papermill".split():
     sys.modules[name] = None
 from paragen_lite.cli import main
 main()
