@@ -10,6 +10,7 @@ from paragen_lite.batches import MAX_SENTENCES
 from paragen_lite.captioners.base import Texts, to_device
 from paragen_lite.captioners.paragraphs import ParagraphCaptioner
 from paragen_lite.data.records import Example
+from paragen_lite.data.tagger import tag_words
 from paragen_lite.decoding import best_sentence
 from paragen_lite.experiments import pairs
 from paragen_lite.experiments.inputs import Inputs
@@ -17,7 +18,7 @@ from paragen_lite.experiments.tables import Pictures
 from paragen_lite.metrics.cider import CIDER_SIGMA
 from paragen_lite.regions.extraction import RegionSet
 from paragen_lite.rtt_gan.baselines import CONCAT_SENTENCES, sentence_concat
-from paragen_lite.text import join_words, split_sentences, split_words, tag_words
+from paragen_lite.text import join_words, split_sentences, split_words
 from paragen_lite.training.runs import Validation
 
 _FRAMES = (

@@ -8,8 +8,9 @@ from jaxtyping import Float
 from paragen_lite.data.records import Example
 from paragen_lite.data.scene_text import MEANINGS
 from paragen_lite.data.scenes import Thing
+from paragen_lite.data.tagger import tag_words
 from paragen_lite.metrics.intervals import Score, mean_score, ratio_score
-from paragen_lite.text import split_sentences, split_words, tag_words
+from paragen_lite.text import split_sentences, split_words
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,7 +33,7 @@ def instances(*texts: str) -> set[str]:
 
 def instance_coverage(texts: Sequence[str], references: Sequence[Sequence[str]]) -> Score:
     """The share of the references' instances that the text has too, averaged over pictures."""
-    wanted = [instances(*written) for written in references]
+    wanted = (instances(*written) for written in references)
     pairs = zip(map(instances, texts), wanted, strict=True)
     return mean_score([len(said & want) / max(len(want), 1) for said, want in pairs])
 
