@@ -45,5 +45,6 @@ dependencies:
   - transformers>=5
   - typer
   - pip
-  - pip:  # this also brings pillow-heif and textblob, which are too old on conda-forge
+  - pip:  # this also brings textblob, which is too old on conda-forge
+      - pillow-heif<1.9  # or pip replaces conda-forge's Pillow 12 with 13
       - --editable .
