@@ -42,3 +42,28 @@ jobs:
         with:
           name: book
           path: build/book
+
+  # The way of a user without make: pip, and then every cell of every lesson.
+  smoke:
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [macos-15, windows-latest]  # macos-15 is Apple silicon; PyTorch has no wheel for Intel
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - uses: actions/setup-java@v4
+        with:
+          distribution: temurin
+          java-version: "17"
+      - run: python -m pip install --constraint constraints.txt --editable .
+      - run: paragen-lite run --profile smoke --out runs/smoke
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: smoke-${{ matrix.os }}
+          path: runs/smoke/notebooks  # the lesson that failed is in failed/
