@@ -1,12 +1,13 @@
 """CIDEr inside a training loop: without Java, and with the rarity of n-grams counted once.
 
 pycocoevalcap counts it anew in each call, which is slow, and makes a reward depend on its batch.
-The scores that we report are still its own.
+The scores that we report are still its own, unless the texts are too many for its memory.
 """
 
 import math
+import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from statistics import fmean
 
@@ -25,11 +26,18 @@ def _grams(words: Sequence[str], order: int) -> Counter[Gram]:
 
 
 class Cider:
-    def __init__(self, references: References) -> None:
-        self._references = [[split_words(text) for text in texts] for texts in references]
-        self._pictures: Counter[Gram] = Counter()  # whose references have each n-gram
-        for texts in self._references:
-            self._pictures.update({g for words in texts for n in _ORDERS for g in _grams(words, n)})
+    def __init__(
+        self, references: References, split: Callable[[str], list[str]] = split_words
+    ) -> None:
+        # Interned, a word is in memory once, however often it is used.
+        self._references = [[[*map(sys.intern, split(t))] for t in texts] for texts in references]
+        self._pictures: dict[Gram, int] = {}  # how many have each n-gram in their references
+        for order in _ORDERS:
+            found: Counter[Gram] = Counter()
+            for texts in self._references:
+                found.update({gram for words in texts for gram in _grams(words, order)})
+            # Most are in one picture, and so weigh the same as an n-gram that is in none.
+            self._pictures.update(pair for pair in found.items() if pair[1] > 1)
         self._wanted = lru_cache(_PICTURES_KEPT)(self._reference_vectors)
 
     def __call__(self, picture: int, words: Sequence[str]) -> float:

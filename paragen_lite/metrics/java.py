@@ -5,11 +5,13 @@ every later caption to the wrong picture. These run the same jars with the same 
 """
 
 import atexit
+import gzip
+import itertools
 import logging
 import os
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
@@ -20,7 +22,7 @@ from pycocoevalcap.meteor import meteor
 from pycocoevalcap.tokenizer import ptbtokenizer
 
 from paragen_lite.errors import UserError
-from paragen_lite.metrics import treebank
+from paragen_lite.metrics import paraphrases, treebank
 
 # METEOR prints numbers in the user's locale, but reads them only with a decimal point.
 _JAVA = ["java", "-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8"]
@@ -28,8 +30,12 @@ _JAVA += ["-XX:+UseSerialGC"]  # half the memory of the default collector, and n
 _JAVA += ["-XX:TieredStopAtLevel=1"]  # Java's second compiler does not pay in runs this short
 _TOKENIZER_JAR = Path(ptbtokenizer.__file__).with_name(ptbtokenizer.STANFORD_CORENLP_3_4_1_JAR)
 _METEOR_JAR = Path(meteor.__file__).with_name(meteor.METEOR_JAR)
+_PARAPHRASES = "data/paraphrase-en.gz"  # left to find it, the jar garbles a space in the path
 _METEOR_COUNTS = 23
+_FEW_LETTERS = 1_000_000  # for more, the whole table of paraphrases is no slower than an excerpt
 _NO_REASON = ("\t", "Picked up")  # a stack's frames, and Java's echo of its options
+_meteor_jobs = itertools.count()
+Pair = tuple[str, tuple[str, ...]]  # a candidate and its references
 
 
 @cache
@@ -52,16 +58,21 @@ def _beside(jar: Path) -> dict[str, Any]:
     return {"cwd": jar.parent, "env": environment, "encoding": "utf-8", "errors": "replace"}
 
 
-def _run_tokenizer(lines: Sequence[str]) -> list[str]:
-    program = ["-cp", _TOKENIZER_JAR.name, "edu.stanford.nlp.process.PTBTokenizer"]
+def _run(jar: Path, program: Sequence[str], lines: Iterable[str]) -> list[str]:
+    """What a program in a jar answers to these lines."""
     done = subprocess.run(
-        [*_JAVA, *program, "-preserveLines", "-lowerCase"],
+        [*_JAVA, "-cp", jar.name, *program],
         input="".join(f"{line}\n" for line in lines),
         capture_output=True,
         check=True,
-        **_beside(_TOKENIZER_JAR),
+        **_beside(jar),
     )
     return [line.rstrip() for line in done.stdout.split("\n")[:-1]]
+
+
+def _run_tokenizer(lines: Sequence[str]) -> list[str]:
+    program = ["edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"]
+    return _run(_TOKENIZER_JAR, program, lines)
 
 
 @lru_cache(maxsize=32)
@@ -89,14 +100,16 @@ def _without_java(lines: Sequence[str]) -> list[str]:
     return treebank.tokenize(lines)
 
 
+def _meteor_program(table: str) -> list[str]:
+    return ["Meteor", "-", "-", "-stdio", "-l", "en", "-norm", "-a", table]
+
+
 @cache
 def _meteor() -> tuple["subprocess.Popen[str]", IO[bytes]]:
     """The process and its stderr. Started once: it takes ten seconds and 600 MB."""
-    # Left to find its table of paraphrases, the jar garbles a space or an accent in the path.
-    options = ["-stdio", "-l", "en", "-norm", "-a", "data/paraphrase-en.gz"]
     complaints = tempfile.TemporaryFile()  # noqa: SIM115 (an unread pipe could fill up)
     process = subprocess.Popen(
-        [*_JAVA, "-Xmx2G", "-jar", _METEOR_JAR.name, "-", "-", *options],
+        [*_JAVA, "-Xmx2G", "-cp", _METEOR_JAR.name, *_meteor_program(_PARAPHRASES)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=complaints,
@@ -112,12 +125,17 @@ def start_meteor() -> None:
         _meteor()
 
 
-def _ask_meteor(fields: Sequence[str]) -> np.ndarray:
+def _question(candidate: str, references: Sequence[str]) -> str:
+    return " ||| ".join(["SCORE", *references, candidate])
+
+
+@lru_cache(maxsize=100_000)
+def _ask_meteor(question: str) -> np.ndarray:
     (process, complaints), answer = _meteor(), ""
     assert process.stdin and process.stdout
     try:
         with suppress(OSError):  # it has ended, and may have printed why
-            print(" ||| ".join(fields), file=process.stdin, flush=True)
+            print(question, file=process.stdin, flush=True)
         answer = process.stdout.readline()
         return np.array(answer.split(), float).reshape(_METEOR_COUNTS)
     except ValueError:
@@ -144,11 +162,34 @@ def _why_meteor_stopped(said: str) -> str:
     )
 
 
-@lru_cache(maxsize=100_000)
-def meteor_counts(candidate: str, references: tuple[str, ...]) -> np.ndarray:
-    """One picture's lengths, matches and chunks, in a form that adds up over pictures."""
-    counts = _ask_meteor(["SCORE", *references, candidate])
+def _ask_with_excerpt(pairs: Sequence[Pair]) -> np.ndarray:
+    """The same answers from a METEOR that loads only the paraphrases which these texts have."""
+    texts = {text for candidate, references in pairs for text in (candidate, *references)}
+    normalizer = ["edu.cmu.meteor.util.Normalizer", "en", "true"]  # what -norm runs
+    table = _METEOR_JAR.parent / _PARAPHRASES
+    with tempfile.TemporaryDirectory() as scratch:
+        excerpt = Path(scratch, table.name)
+        try:
+            entries = paraphrases.entries_for(_run(_METEOR_JAR, normalizer, texts), table)
+            excerpt.write_bytes(gzip.compress(b"".join(entries), compresslevel=1))
+            questions = itertools.starmap(_question, pairs)
+            answers = _run(_METEOR_JAR, _meteor_program(str(excerpt)), questions)
+        except subprocess.CalledProcessError as error:
+            raise UserError(_why_meteor_stopped(error.stdout + error.stderr)) from None
+    return np.array([answer.split() for answer in answers], float)
+
+
+def meteor_counts(pairs: Sequence[Pair], more_to_come: bool = False) -> np.ndarray:
+    """Each picture's lengths, matches and chunks, in a form that adds up over pictures.
+
+    An excerpt of the paraphrases takes two seconds each time, and all of them ten seconds once.
+    So only a first small job gets an excerpt.
+    """
+    letters = sum(len(text) for candidate, references in pairs for text in (candidate, *references))
+    if next(_meteor_jobs) == 0 and letters < _FEW_LETTERS and not more_to_come:
+        counts = _ask_with_excerpt(pairs)
+    else:
+        counts = np.array([_ask_meteor(_question(*pair)) for pair in pairs])
     # METEOR's own total counts no chunk for a sentence that matches whole.
-    if counts[-3] == 1 and (counts[:2] == counts[-2:]).all():
-        counts[-3] = 0
+    counts[(counts[:, -3] == 1) & (counts[:, :2] == counts[:, -2:]).all(1), -3] = 0
     return counts

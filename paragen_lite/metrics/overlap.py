@@ -20,10 +20,13 @@ from safetensors.numpy import load_file, save_file
 
 from paragen_lite.cache import cached, code_digest, digest
 from paragen_lite.metrics import java, scripts
+from paragen_lite.metrics.cider import Cider as OurCider
 from paragen_lite.metrics.cider import References
 from paragen_lite.metrics.intervals import Score, mean_score
+from paragen_lite.metrics.java import Pair
 
 _COUNTS = "counts.safetensors"
+_MANY_LETTERS = 3_000_000  # pycocoevalcap's CIDEr holds all n-grams: 250 MB for so much text
 Totals = Float[np.ndarray, "samples counts"]
 _TINY, _SMALL = 1e-15, 1e-9  # pycocoevalcap's, so that BLEU is 0 where nothing was written
 # METEOR 1.5 for English. A match is exact, by stem, by synonym or by paraphrase.
@@ -38,7 +41,7 @@ def overlap_scores(
 
     With `keep`, the counts go to the cache, as the papers' tables share many of their rows.
     """
-    count = partial(_count, tuple(candidates), references)
+    count = partial(_count, candidates, references, keep)
     if keep:
         key = digest(candidates, references, java.java_works(), _code())
         folder = cached("scores", key, lambda folder: save_file(count(), folder / _COUNTS))
@@ -59,26 +62,41 @@ def _code() -> str:
     return digest(code_digest(__name__), version("pycocoevalcap"))
 
 
-def _count(candidates: tuple[str, ...], references: References) -> dict[str, np.ndarray]:
+def cider(candidates: Sequence[str], references: References) -> Score:
+    """CIDEr alone, which spares METEOR's start."""
+    return mean_score(_cider(_tokenized(candidates, references)))
+
+
+def _count(candidates: Sequence[str], references: References, keep: bool) -> dict[str, np.ndarray]:
     """A row for each picture."""
-    written, known = scripts.tokenize(candidates, tuple(s for texts in references for s in texts))
-    flat = iter(known)
-    wanted = [list(islice(flat, len(texts))) for texts in references]
-    pairs = list(zip(written, map(tuple, wanted), strict=True))
-    results = {number: [said] for number, (said, _) in enumerate(pairs)}
+    pairs = _tokenized(candidates, references)
     found = {
         "bleu": np.array([_bleu_counts(*pair) for pair in pairs]),
         "rouge": np.array([Rouge().calc_score([said], texts) for said, texts in pairs], float),
-        "cider": Cider().compute_score(dict(enumerate(wanted)), results)[1],
+        "cider": _cider(pairs),
     }
     if java.java_works():
-        found["meteor"] = np.array([_meteor_counts(*pair) for pair in pairs])
+        spell = scripts.for_meteor
+        spelled = [(spell(said), tuple(map(spell, texts))) for said, texts in pairs]
+        found["meteor"] = java.meteor_counts(spelled, more_to_come=keep)
     return found
 
 
-def _meteor_counts(candidate: str, references: Sequence[str]) -> np.ndarray:
-    said, *wanted = map(scripts.for_meteor, (candidate, *references))
-    return java.meteor_counts(said, tuple(wanted))
+def _tokenized(candidates: Sequence[str], references: References) -> list[Pair]:
+    every_reference = tuple(text for texts in references for text in texts)
+    written, known = scripts.tokenize(tuple(candidates), every_reference)
+    flat = iter(known)
+    wanted = [tuple(islice(flat, len(texts))) for texts in references]
+    return list(zip(written, wanted, strict=True))
+
+
+def _cider(pairs: Sequence[Pair]) -> Float[np.ndarray, "pictures"]:
+    wanted = [list(texts) for _, texts in pairs]
+    if sum(len(text) for said, texts in pairs for text in (said, *texts)) > _MANY_LETTERS:
+        ours = OurCider(wanted, str.split)  # the same scores, but for rounding
+        return np.array([ours(number, said.split()) for number, (said, _) in enumerate(pairs)])
+    results = {number: [said] for number, (said, _) in enumerate(pairs)}
+    return Cider().compute_score(dict(enumerate(wanted)), results)[1]
 
 
 def _bleu_counts(candidate: str, references: Sequence[str]) -> list[int]:

@@ -13,7 +13,7 @@ from paragen_lite.metrics.cider import CIDER_SIGMA
 from paragen_lite.metrics.coverage import instance_coverage, repetition_scores
 from paragen_lite.metrics.facts import fact_scores
 from paragen_lite.metrics.intervals import Score, average
-from paragen_lite.metrics.overlap import References, overlap_scores
+from paragen_lite.metrics.overlap import References, cider, overlap_scores
 from paragen_lite.metrics.results import place_results, read_results
 from paragen_lite.text import split_sentences, split_words
 
@@ -104,7 +104,7 @@ def _explain_lengths(texts: Sequence[str], references: References) -> None:
         "multiplies the score by %.1g for such a gap, and BLEU and ROUGE-L fall too, whatever the "
         "texts say. Score paragraphs against paragraphs, and captions against captions. "
         "With only the first sentence of each text, CIDEr is %.4f.",
-        ours, theirs, penalty, overlap_scores(firsts, wanted)["CIDEr"].value,
+        ours, theirs, penalty, cider(firsts, wanted).value,
     )  # fmt: skip
 
 

@@ -7,6 +7,7 @@ from pycocoevalcap.meteor.meteor import Meteor
 
 from paragen_lite import UserError, score
 from paragen_lite.metrics import java as programs
+from paragen_lite.metrics import overlap
 from paragen_lite.metrics.overlap import overlap_scores
 
 CANDIDATES = ["a dog runs on the sand", "a red kite flies", "the cat sits in a tent"]
@@ -34,7 +35,8 @@ def test_a_bootstrap_sample_scores_as_pycocoevalcap_scores_those_pictures(java):
     # synonym and by paraphrase.
     said = [*CANDIDATES, "two playful kids are running near a big automobile as well as a man"]
     wanted = [*REFERENCES, ["children run playfully close to a large car and a guy"]]
-    assert programs.meteor_counts(said[3], tuple(wanted[3]))[4:20].reshape(4, 4).any(1).all()
+    counts = programs.meteor_counts([(said[3], tuple(wanted[3]))])
+    assert counts[0, 4:20].reshape(4, 4).any(1).all()
     rows = [0, 1, 1, 1, 2, 2, 3]
     references = {at: wanted[row] for at, row in enumerate(rows)}
     results = {at: [said[row]] for at, row in enumerate(rows)}
@@ -44,6 +46,30 @@ def test_a_bootstrap_sample_scores_as_pycocoevalcap_scores_those_pictures(java):
         Bleu().compute_score(references, results, 0)[0]
     )
     assert ours["METEOR"] == pytest.approx(Meteor().compute_score(references, results)[0])
+
+
+def test_an_excerpt_of_the_paraphrases_gives_the_whole_tables_counts(java):
+    pairs = [
+        ("00", ("000",)),  # the table's first entry
+        ("a man is sitting next to a dog", ("nothing", "a man sits beside a dog")),
+        # These match only once METEOR has taken out the hyphen, the stops and the capitals.
+        ("close-to", ("near",)),
+        ("u.s. flag", ("United States banner",)),
+    ]
+    whole = np.array([programs._ask_meteor(programs._question(*pair)) for pair in pairs])
+    assert whole[:, 16:20].any(1).all()  # each has a match by paraphrase
+    assert (programs._ask_with_excerpt(pairs) == whole).all()
+
+
+def test_many_texts_get_pycocoevalcaps_cider_without_its_memory(monkeypatch):
+    # The tokenizer's words count, which for "ca n't" and "$ 3.50" are not those of `split_words`.
+    candidates = [*CANDIDATES, "A dog can't pay $3.50.", ""]
+    references = [*REFERENCES, ["A cat can't pay $3.50 (in a tent)."], ["a red dog", "..."]]
+    theirs = overlap.cider(candidates, references).on_samples(np.eye(5))
+    monkeypatch.setattr(overlap, "_MANY_LETTERS", 0)
+    monkeypatch.setattr(overlap, "Cider", None)
+    ours = overlap.cider(candidates, references).on_samples(np.eye(5))
+    assert ours == pytest.approx(theirs, abs=1e-12) and theirs[:4].all()
 
 
 @pytest.mark.parametrize(
@@ -95,6 +121,7 @@ def test_empty_candidates_score_zero():
 
 
 def test_a_dead_meteor_is_an_error_and_the_next_call_works(java):
+    values(CANDIDATES, REFERENCES)  # a first job may do without this process
     process, _ = programs._meteor()
     process.kill()
     process.wait()
