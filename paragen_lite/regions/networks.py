@@ -27,7 +27,8 @@ from paragen_lite.regions.int8 import quantize
 from paragen_lite.regions.siglip import PictureEncoder, load_picture_encoder
 
 CPU = torch.device("cpu")
-_FLOAT_LAYERS = 3  # SigLIP's first: rounding in them does more harm than in the nine others
+# int8 in SigLIP's first blocks moves a small box's feature, but hardly the whole picture's.
+_FLOAT_BLOCKS = 3
 
 _loading = Lock()
 
@@ -87,13 +88,13 @@ def fold_batch_norms(network: nn.Module) -> None:
 
 
 @_once
-def picture_encoder(device: torch.device, dtype: torch.dtype) -> PictureEncoder:
+def picture_encoder(device: torch.device, dtype: torch.dtype, for_boxes: bool) -> PictureEncoder:
     """`dtype` is that of the linear layers in its blocks, which do nearly all its arithmetic."""
     folder = model_folder(ENCODER)
     with _reading(folder):
         encoder = load_picture_encoder(folder / "model.safetensors").to(device)
     if dtype == torch.int8:
-        for block in list(encoder.layers)[_FLOAT_LAYERS:]:
+        for block in list(encoder.layers)[_FLOAT_BLOCKS if for_boxes else 0 :]:
             quantize(block)
     else:
         for layer in encoder.layers.modules():

@@ -78,7 +78,7 @@ class PhotoExtractor:
     @torch.no_grad()
     def pool(self, pictures: Sequence[Image.Image], boxes: Sequence[Tensor]) -> list[Tensor]:
         """A feature for each of each picture's boxes."""
-        encoder = networks.picture_encoder(self.device, self.dtype)
+        encoder = networks.picture_encoder(self.device, self.dtype, self.detect)
         pixels = _squares(pictures, self.side).to(self.device) * 2 - 1
         if self.dtype == torch.float32:
             grids = encoder(pixels)

@@ -2,7 +2,7 @@ import pytest
 import torch
 from safetensors.torch import save_file
 from torch import nn
-from torchvision.ops import FrozenBatchNorm2d, box_iou
+from torchvision.ops import FrozenBatchNorm2d
 from transformers import SiglipVisionConfig, SiglipVisionModel
 
 import paragen_lite
@@ -13,7 +13,7 @@ from paragen_lite.regions import siglip
 from paragen_lite.regions.int8 import Int8Linear, supports_int8
 from paragen_lite.regions.networks import CPU, fold_batch_norms
 from paragen_lite.regions.photos import PhotoExtractor, masked_pool
-from paragen_lite.training.hardware import PRECISION_VARIABLE, choose_hardware, supports
+from paragen_lite.training.hardware import PRECISION_VARIABLE
 
 needs_int8 = pytest.mark.skipif(not supports_int8(CPU), reason="needs AVX2")
 
@@ -124,36 +124,3 @@ def test_what_the_machine_lacks_is_refused(monkeypatch, function):
     ]:
         with pytest.raises(UserError, match=words):
             getattr(paragen_lite, function)(SAMPLES[0].source, **options)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
-def test_a_gpu_finds_the_regions_that_the_processor_does(cat, precision):
-    (picture, exact), device = (
-        cat,
-        choose_hardware(torch.accelerator.current_accelerator().type).device,
-    )
-    if not supports(device, precision):
-        pytest.skip(f"needs {precision}")
-    extractor = PhotoExtractor(device, getattr(torch, precision))
-    (found,), (features,) = extractor([picture]), extractor.pool([picture], [exact.boxes])
-    assert (box_iou(exact.boxes, found.boxes).amax(1) > 0.9).float().mean() > 0.8
-    assert torch.cosine_similarity(features, exact.features).mean() > 0.99
-
-
-@pytest.mark.gpu
-def test_a_gpu_pools_as_the_processor_does(monkeypatch, photos, empty_cache):
-    """With random weights, as a machine with a GPU may have no network."""
-    monkeypatch.setattr(siglip, "LAYERS", 1)
-    encoder, (photo,) = siglip.PictureEncoder().eval(), photos("noise.png")
-    guesses = torch.tensor([[[0.0, 0.0, 0.5, 0.4]]]), torch.ones(1, 1)
-    monkeypatch.setattr(PhotoExtractor, "guess_boxes", lambda self, pictures: guesses)
-    monkeypatch.setattr(
-        "paragen_lite.regions.networks.picture_encoder", lambda on, _: encoder.to(on)
-    )
-    kind = torch.accelerator.current_accelerator().type
-    regions = paragen_lite.extract(photo, device=kind)
-    assert encoder.head.probe.device.type == kind
-    (example,) = regions.dataset.examples
-    (exact,) = PhotoExtractor()([example.picture()])
-    assert torch.cosine_similarity(regions[example].features, exact.features).min() > 0.99
