@@ -24,8 +24,8 @@
 # your loop learns to survive a crash, and to share its work between two processes.
 #
 # You need no GPU: what keeps a GPU busy keeps a processor busy too, and the same cells use a GPU if
-# you have one. **We have had none to try them on.** What we say of GPUs is from PyTorch's
-# documentation, and every timing is printed by a cell.
+# you have one. **We have had none to try them on.** So nothing that we say of GPUs is our own
+# measurement, and every timing is printed by a cell.
 #
 # This builds on lesson 03. Allow two hours with the exercises; running takes a minute. New terms
 # are in the [glossary](../docs/glossary.md).
@@ -230,7 +230,8 @@ os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler's log would bury 
 
 def profiled(step, rows):
     step(rows)  # the first time is slower
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profiler:
+    activities = [torch.profiler.ProfilerActivity.CPU]
+    with torch.profiler.profile(activities=activities, acc_events=True) as profiler:
         for _ in range(5):
             step(rows)
     events = {e.key: (e.count / 5, e.self_cpu_time_total) for e in profiler.key_averages()}
@@ -353,7 +354,7 @@ lesson.check("shuffled_batches", globals())
 
 # %%
 in_buckets = [sample[places] for places in shuffled_batches(lengths[sample], size)]
-figure, axes = plt.subplots(1, 2, figsize=(8.5, 3.8), sharex=True, sharey=True)
+figure, axes = plt.subplots(1, 2, figsize=(8.5, 3.8), sharex=True)
 ways = {"as they come": as_they_come, "in buckets": in_buckets}
 for ax, (way, batches) in zip(axes, ways.items(), strict=True):
     tokens = lengths[torch.cat(batches)]
@@ -362,7 +363,8 @@ for ax, (way, batches) in zip(axes, ways.items(), strict=True):
         ax.stairs(widths, orientation="horizontal", fill=True, color=colour, label=label)
     ax.set(title=f"{way}: {padding_share(lengths, batches):.0%} is padding", xlabel="position")
     ax.locator_params(axis="x", integer=True)
-    ax.set(yticks=range(0, len(sample) + 1, size), ylim=(len(sample), 0), axisbelow=False)
+    ends = torch.tensor([0, *map(len, batches)]).cumsum(0).tolist()
+    ax.set(yticks=ends, ylim=(len(sample), 0), axisbelow=False)
     ax.grid(axis="x", visible=False)
 axes[0].set_ylabel("sentence")
 figure.legend(*ax.get_legend_handles_labels(), loc="outside right center", frameon=False)
