@@ -26,11 +26,11 @@ from benchmarks import gpu_jobs as jobs
 FORMAT_VERSION = 1
 GAIN_AIM = 100  # of `bench`, over a batch of one; it is reported, and fails no step
 BENCH_SHARE = 0.3  # of the time limit. It comes last, so that nothing else disturbs it
-# The standard deviation over five seeds, of `lite` on a CPU. A GPU's run is as far from a CPU's as
-# another seed's is, since its dropout draws other numbers.
+# Standard deviations of `lite` on a CPU, over five seeds of TOMS and four of RTT-GAN. A GPU's run
+# is as far from a CPU's as another seed's is, since its dropout draws other numbers.
 SPREAD = {
-    "toms": {"validation": 0.04, "loss": 0.1},
-    "rtt-gan": {"validation": 0.05, "loss": 0.3},
+    "toms": {"validation": 0.024, "loss": 0.021},
+    "rtt-gan": {"validation": 0.077, "loss": 0.13},
 }
 DEVIATIONS = 4 * 2**0.5  # four of those of the difference between two runs
 _LOG_LINES = 40
@@ -46,7 +46,7 @@ def compare_scores(model: str, on_device: Found, on_cpu: Found) -> Found:
     """The validation CIDEr is what counts. The training loss varies less, so it is the sharper."""
     found: Found = {}
     for name, spread in SPREAD[model].items():
-        ours, theirs, tolerance = on_device[name], on_cpu[name], DEVIATIONS * spread
+        ours, theirs, tolerance = on_device[name], on_cpu[name], round(DEVIATIONS * spread, 3)
         found[name] = {"device": ours, "cpu": theirs, "tolerance": tolerance}
         if not abs(ours - theirs) <= tolerance:
             found["fault"] = f"{name} is {ours:.3f}, not within {tolerance:.3f} of {theirs:.3f}"

@@ -68,7 +68,7 @@ def tests(settings: Settings) -> dict[str, Any]:
     table = cache_folder() / "tests.xml"
     options = [f"--device={settings.device}", f"--junitxml={table}", "-pno:cacheprovider"]
     status = pytest.main([*sorted(files), "-m", "gpu", "-v", "--tb=short", *options])
-    cases = list(ElementTree.parse(table).iter("testcase"))
+    cases = list(ElementTree.parse(table).iter("testcase")) if table.exists() else []
     failed = [c.get("name") for c in cases if {part.tag for part in c} & {"failure", "error"}]
     skipped = sum(case.find("skipped") is not None for case in cases)
     found = {"passed": len(cases) - len(failed) - skipped, "skipped": skipped, "failed": failed}
@@ -105,10 +105,11 @@ def train(
     if on_cpu:
         settings = settings._replace(device="cpu", precision="float32")
     about = paragen_lite.train(model, "scenes", out, seed=seed, **settings._asdict()).about
-    history = about["history"]
+    # The loss is the first stage's last: against the critics, it varies too much to tell anything.
+    history, first_stage = about["history"], about["stages"][0]["history"]
     return {
         "validation": max(epoch["validation"] for epoch in history),
-        "loss": history[-1]["sentence" if model == "toms" else "reconstruction"],
+        "loss": first_stage[-1]["sentence" if model == "toms" else "reconstruction"],
         "weights": hashlib.sha256((out / "weights.safetensors").read_bytes()).hexdigest(),
         "history": history,
         "hardware": about["hardware"],

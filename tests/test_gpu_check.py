@@ -87,7 +87,7 @@ def test_a_check_that_runs_out_of_time_says_so_in_its_report(tmp_path):
     [
         ({"validation": 1.38, "loss": 23.9}, ""),
         ({"validation": 0.9, "loss": 23.9}, "validation"),
-        ({"validation": 1.45, "loss": 29.0}, "loss"),
+        ({"validation": 1.45, "loss": 25.0}, "loss"),
         ({"validation": float("nan"), "loss": 24.0}, "validation"),
     ],
 )
