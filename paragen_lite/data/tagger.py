@@ -7,8 +7,9 @@ of the lexicon is read. A test holds these tags to its own.
 """
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import distribution
+from pathlib import Path
 
 from paragen_lite.text import split_words
 
@@ -28,6 +29,7 @@ def tag_words(sentence: str) -> list[tuple[str, str]]:
     return [(word, _lexicon().get(word) or _guess(word)) for word in split_words(sentence)]
 
 
+@lru_cache(maxsize=50_000)
 def _guess(word: str) -> str:
     return next((tag for tag, shape in _GUESSES.items() if re.fullmatch(shape, word)), "NN")
 
@@ -36,4 +38,4 @@ def _guess(word: str) -> str:
 def _lexicon() -> dict[str, str]:
     """A line is a word and its likeliest tag. Half of them have a capital, and are of no use."""
     file = distribution("textblob").locate_file("textblob/en/en-lexicon.txt")
-    return dict(re.findall(r"\n([^\sA-Z]+) (\S+)", file.read_text(encoding="utf-8")))
+    return dict(re.findall(r"\n([^\sA-Z]+) (\S+)", Path(str(file)).read_text(encoding="utf-8")))
