@@ -6,13 +6,14 @@ import re
 import reprlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from fnmatch import fnmatch
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from paragen_lite.data.containers import Entry, as_text, plain, read_entries
-from paragen_lite.data.names import parts, stem
+from paragen_lite.data.names import is_picture
 from paragen_lite.data.splits import SPLIT_NAMES, named_split
 from paragen_lite.errors import UserError
 
@@ -30,18 +31,20 @@ NAMES = {
     ],
     "text": [
         "text",
-        "caption paragraph description sentence comment texts captions",
+        "caption paragraph description sentence texts captions",
         "paragraphs descriptions sentences raw alt alttext conversations messages",
+        "caption*", "comment",
     ],
     "split": ["split", "set subset"],
 }  # fmt: skip
 _ANSWERERS = ("gpt", "assistant", "model", "bot")
 _NOT_OF_THE_NAME = re.compile(r"#\d+$|\.0$")  # Flickr's a.jpg#0, and pandas' 139.0
 _DEEPEST = 5  # of lists and objects within a cell
+_NO_TEXT = ("id", "ids", "index", "number", "length", "count", "tokens")  # caption_id
 _FLAGS = {"isrejected": "marked as rejected", "isprecanned": "marked as canned"}  # VizWiz's
 _TRUE, _FALSE = ("true", "1", "1.0", "yes", "y", "x"), ("false", "0", "0.0", "no", "n", "")
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_QUOTED_LIST = re.compile(rf"\[\s*+(?:(?:{_QUOTED})[\s,]*+)*+\]")
+_QUOTED_LIST = re.compile(rf"[\[(]\s*+(?:(?:{_QUOTED})[\s,]*+)*+[\])]")
 
 
 class Row(NamedTuple):
@@ -71,17 +74,20 @@ class Columns:
         pairs = [part.partition("=") for part in (typed or "").split(",") if part.strip()]
         if any(not equals or role.strip().lower() not in NAMES for role, equals, _ in pairs):
             raise UserError(f"--columns is '{typed}'. Write image=NAME,text=NAME,split=NAME.")
-        named = tuple((role.strip().lower(), plain(name)) for role, _, name in pairs)
+        named = tuple((role.strip().lower(), name.strip()) for role, _, name in pairs)
         return cls(named=named, flag=True)
 
     def names(self, role: str) -> list[str]:
-        return [name for own, name in self.named if own == role]
+        return [plain(name) for own, name in self.named if own == role]
 
     def find(self, role: str, header: Iterable[str]) -> list[str]:
-        given = self.names(role)
-        free = [c for c in header if plain(c) in given or plain(c) not in dict(self.named).values()]
-        for group in [given] if given else map(str.split, NAMES[role]):
-            if found := [c for c in free if plain(c) and {plain(c), _kind(role, c)} & set(group)]:
+        if given := self.names(role):
+            return [c for c in header if plain(c) and {plain(c), _kind(role, c)} & set(given)]
+        taken = [plain(name) for _, name in self.named]
+        free = [column for column in header if plain(column) not in taken]
+        free = [column for column in free if role != "text" or not plain(column).endswith(_NO_TEXT)]
+        for group in map(str.split, NAMES[role]):
+            if found := [c for c in free if any(fnmatch(_kind(role, c), name) for name in group)]:
                 return found
         return []
 
@@ -105,17 +111,14 @@ def rows_of(entries: Sequence[Entry], columns: Columns) -> list[Row]:
     header = list(dict.fromkeys(column for entry in entries for column in entry.cells))
     if entries:
         check_columns(entries[0].where, header, columns)
-    unnamed = not columns.names("split") and not columns.find("split", header)
-    by_value = [c for c in header if unnamed and _holds_splits(entries, c)]
-    marks = [c for c in header if unnamed and plain(c).removeprefix("is") in SPLIT_NAMES]
-    if len(marks) == 1 and not plain(marks[0]).endswith(("train", "test")):
-        marks = []  # a lone "valid" may well mean "sound"
+    chosen = columns.names("image")  # then no other column names the picture
+    columns, marks = _by_their_values(entries, header, columns)
 
     @cache
     def find(own: tuple[str, ...]) -> dict[str, list[str]]:
         found = {role: columns.find(role, own) for role in NAMES}
-        found["split"] = found["split"] or [column for column in by_value if column in own]
-        ids = [] if columns.names("image") else ID_COLUMNS
+        found["split"] = [column for column in found["split"] if column not in marks]
+        ids = [] if chosen else ID_COLUMNS
         found["ids"] = [c for c in own if plain(c) in ids and c not in found["image"]]
         return found | {"flags": [column for column in own if plain(column) in _FLAGS]}
 
@@ -134,7 +137,7 @@ def rows_of(entries: Sequence[Entry], columns: Columns) -> list[Row]:
         ids = tuple((column, as_text(cells[column])) for column in found["ids"])
         faults = [_FLAGS[plain(c)] for c in found["flags"] if as_text(cells[c]).lower() in _TRUE]
         faults += ["about several pictures"] * (len(pictures) > 1)
-        picture, own_id = "".join(pictures[:1]), None if columns.names("image") else own_id
+        picture, own_id = "".join(pictures[:1]), None if chosen else own_id
         texts = [own for c in found["text"] for own in texts_in(cells[c], where) if own[0]]
         for text, why in texts or [("", "")]:
             rows.append(Row(where, picture, text, split, own_id, ids, video, [*faults, why][0]))
@@ -144,11 +147,11 @@ def rows_of(entries: Sequence[Entry], columns: Columns) -> list[Row]:
 def check_columns(where: str, header: Sequence[str], columns: Columns) -> None:
     seen = ", ".join(repr(column[:40]) for column in header[:30] if column) or "none"
     for role, name in columns.named:
-        if name and name not in map(plain, header):
+        if name and role in (*columns.needed, "split") and not columns.find(role, header):
             raise UserError(f"{where} has no column '{name}' for the {role}. It has {seen}.")
     for role in columns.needed:
         if not columns.find(role, header):
-            headless = any(stem(column) != parts(column)[-1] for column in header)
+            headless = any(map(is_picture, header))
             cure = "The table has no header: begin it with one, such as image,text"
             raise UserError(
                 f"{where}: no column is known to hold the {role}. It has {seen}. "
@@ -206,7 +209,7 @@ def texts_in(cell: Any, where: str, depth: int = 0) -> Iterator[tuple[str, str]]
 
 def _unpacked(text: str, where: str) -> Any:
     """A list in a table's cell, as JSON, pandas or NumPy write it. NumPy puts no commas."""
-    if text.startswith(("['", '["', "[{", "[]")):
+    if text.startswith(("['", '["', "[{", "[]", "('", '("')):
         with suppress(ValueError, RecursionError):
             return json.loads(text)
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
@@ -218,15 +221,30 @@ def _unpacked(text: str, where: str) -> Any:
     return text
 
 
-def _holds_splits(entries: Sequence[Entry], column: str) -> bool:
-    """Whatever a column is called, "train" and "test" in it must keep the two apart."""
-    seen = set()
-    for entry in entries:
-        if name := as_text(entry.cells.get(column)).lower():
-            if name not in SPLIT_NAMES:
-                return False
-            seen.add(SPLIT_NAMES[name])
-    return len(seen) > 1
+def _by_their_values(
+    entries: Sequence[Entry], header: list[str], columns: Columns
+) -> tuple[Columns, list[str]]:
+    """Where names do not tell, values do. Also returns the columns of True and False for splits."""
+
+    def values(column: str) -> list[str]:
+        return [own for entry in entries if (own := as_text(entry.cells.get(column)).lower())]
+
+    named = list(columns.named)
+    if [plain(c) for c in columns.find("image", header)] == ["id"] and not columns.names("image"):
+        # It may only number the rows.
+        named += [("image", c) for c in header if any(map(is_picture, values(c)[:9]))][:1]
+    marks = [c for c in header if plain(c).removeprefix("is") in SPLIT_NAMES]
+    if found := columns.find("split", header) or columns.names("split"):
+        marks = [column for column in marks if column in found]
+    elif len(marks) == 1 and not plain(marks[0]).endswith(("train", "test")):
+        true = [value in _TRUE for value in values(marks[0])]
+        marks = marks * (0 < sum(true) < 0.7 * len(true))  # else "valid" means "sound"
+    for column in header if not found and not marks else ():
+        if any(as_text(entry.cells.get(column)).lower() in SPLIT_NAMES for entry in entries[:99]):
+            splits = [SPLIT_NAMES.get(value) for value in values(column)]
+            if len(set(splits) - {None}) > 1 and 2 * splits.count(None) < len(splits):
+                named.append(("split", column))
+    return replace(columns, named=tuple(named)), marks
 
 
 def _marked_split(cells: dict[str, Any], marks: Sequence[str], where: str) -> str:

@@ -8,12 +8,15 @@ import io
 import re
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise, starmap
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from paragen_lite.data.files import entry_field, json_documents, read_text
+from paragen_lite.data.names import is_picture
+from paragen_lite.data.splits import SPLIT_NAMES, SPLIT_WORD
 from paragen_lite.data.timed_sentences import has_timed_sentences, video_paragraphs
 from paragen_lite.errors import UserError
 from paragen_lite.text import split_sentences
@@ -76,6 +79,9 @@ def _table(path: Path, is_header: IsHeader) -> Iterator[Entry]:
                 f"{where} has {len(cells)} cells, and the header {len(header)}. "
                 f"Put double quotes around a text that holds {separator!r}."
             )
+        later = (line for cell in cells for line in cell.split("\n")[1:] if separator in line)
+        if any(is_picture(line.split(separator)[0]) for line in later):
+            raise UserError(f"{where}: a quote is left open, and takes in the next row. Close it.")
         row: dict[str, Any] = {}
         for column, cell in zip(header, cells + [""] * len(header), strict=False):
             row[column] = [row[column], cell] if column in row else cell  # a column may repeat
@@ -140,25 +146,68 @@ def _token_lines(path: Path) -> Iterator[Entry]:
 
 
 def _json(path: Path, is_header: IsHeader) -> Iterator[Entry]:
-    """JSON Lines, or one document: a list, a published layout, or texts under pictures' names."""
     documents = list(json_documents(path))
     content = documents[0][1] if len(documents) == 1 else None
+    if isinstance(content, list) or (isinstance(content, dict) and path.suffix.lower() == ".json"):
+        return _document(str(path), content, is_header)
+    return (_entry(f"{path}, line {line}", value) for line, value in documents)
+
+
+def _document(where: str, content: Any, is_header: IsHeader) -> Iterator[Entry]:
+    """A list, lists under keys, a published layout, a table by columns, or texts under names."""
     if isinstance(content, list):
-        return _listed(content, f"{path}, entry")
-    if not isinstance(content, dict) or path.suffix.lower() in JSON_LINES:
-        return (_entry(f"{path}, line {line}", value) for line, value in documents)
+        return map(_karpathy, _listed(content, f"{where}, entry"))
     if "annotations" in content or {"info", "images"} <= set(content):
-        return _coco(path, content)
+        return _joined(where, content, "annotations")
     if has_timed_sentences(content):
-        paragraphs = video_paragraphs(path, content)
-        return (Entry(where, {"video": v, "text": t}, video=True) for where, v, t in paragraphs)
-    lists = [v for v in content.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if wanted := [entries for entries in lists if is_header(entries[0])] or lists:
-        return map(_karpathy, _listed(wanted[0], f"{path}, entry"))
-    if is_header(content):
-        return iter([Entry(str(path), content)])
-    cells = ({"image": k} | (v if isinstance(v, dict) else {"text": v}) for k, v in content.items())
-    return _listed(cells, f"{path}, entry")
+        paragraphs = video_paragraphs(where, content)
+        return (Entry(at, {"video": v, "text": text}, video=True) for at, v, text in paragraphs)
+    if _by_split(content) and not any(_by_split(content[key]) for key in _by_split(content)):
+        return (
+            entry._replace(cells={"split": key} | entry.cells)
+            for key in _by_split(content)
+            for entry in _document(f"{where}, {key}", content[key], is_header)
+        )
+    lists = [k for k, v in content.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
+    wanted = [key for key in lists if is_header(content[key][0])]
+    if wanted := wanted or ([] if is_header(content) else lists[:1]):
+        refers = {"image_id", "video_id"} & set(content[wanted[0]][0])
+        if refers and {"images", "videos"} & {*lists} - {*wanted}:
+            return chain.from_iterable(_joined(where, content, key) for key in wanted)
+        return chain.from_iterable(_document(where, content[key], is_header) for key in wanted)
+    if is_header(content) or {"columns", "data"} <= set(content):
+        return _listed(_records_of(content), f"{where}, entry")
+    return _listed(starmap(_under_name, content.items()), f"{where}, entry")
+
+
+def _under_name(name: str, value: object) -> dict[str, Any]:
+    """A name with no ending may only number the rows, so any picture's column comes before it."""
+    cells = value if isinstance(value, dict) else {"text": value}
+    return cells | {"image" if is_picture(name) else "id": name}
+
+
+def _by_split(content: Any) -> list[str]:
+    """Its keys, such as "train", that hold a split's entries."""
+    pairs = content.items() if isinstance(content, dict) else ()
+    held = [key for key, value in pairs if isinstance(value, list | dict)]
+    named = [key for key in held if SPLIT_WORD.search(key.lower())]
+    return named if any(key.lower() in SPLIT_NAMES for key in named) else []
+
+
+def _records_of(content: dict[str, Any]) -> list[Any]:
+    """A lone entry, or a table in one of the ways that pandas saves it."""
+    with suppress(KeyError, TypeError, ValueError):
+        if {"columns", "data"} <= set(content):
+            return [
+                dict(zip(map(str, content["columns"]), r, strict=True)) for r in content["data"]
+            ]
+        if all(isinstance(column, list | dict) for column in content.values()):
+            cells = {
+                k: dict(enumerate(v)) if isinstance(v, list) else v for k, v in content.items()
+            }
+            rows = dict.fromkeys(row for column in cells.values() for row in column)
+            return [{name: column[row] for name, column in cells.items()} for row in rows]
+    return [content]
 
 
 def _listed(values: Iterable[object], label: str) -> Iterator[Entry]:
@@ -179,17 +228,17 @@ def _karpathy(entry: Entry) -> Entry:
     return Entry(entry.where, cells, as_text(cells["cocoid"]) if "cocoid" in cells else None)
 
 
-def _coco(path: Path, content: dict[str, Any]) -> Iterator[Entry]:
-    """Each annotation with its picture's cells. The file of a secret test split has none."""
-    content = {"annotations": []} | content | {"images": content.get("images") or []}
-    images = {
-        as_text(entry_field(image.cells, "id", (int, float, str), image.where)): image.cells
-        for image in _listed(entry_field(content, "images", list, str(path)), f"{path}, image")
-    }
-    annotations = entry_field(content, "annotations", list, str(path))
-    for where, cells, *_ in _listed(annotations, f"{path}, annotation"):
-        key = as_text(cells["image_id"]) if "image_id" in cells else None
-        yield Entry(where, images.get(key or "", {}) | cells, key)
+def _joined(where: str, content: dict[str, Any], texts: str) -> Iterator[Entry]:
+    """COCO's and MSR-VTT's: each text with its picture's cells. A secret test split has none."""
+    kind = "video" if content.get("videos") and not content.get("images") else "image"
+    content = {texts: []} | content | {f"{kind}s": content.get(f"{kind}s") or []}
+    pictures = {}
+    for at, cells, *_ in _listed(entry_field(content, f"{kind}s", list, where), f"{where}, {kind}"):
+        column = f"{kind}_id" if f"{kind}_id" in cells else "id"
+        pictures[as_text(entry_field(cells, column, (int, float, str), at))] = cells
+    for at, cells, *_ in _listed(entry_field(content, texts, list, where), f"{where}, annotation"):
+        key = as_text(cells.get(f"{kind}_id"))
+        yield Entry(at, pictures.get(key, {}) | cells, key if key and kind == "image" else None)
 
 
 def texts_beside(pictures: Mapping[Path, str]) -> list[Entry]:

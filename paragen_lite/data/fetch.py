@@ -185,14 +185,15 @@ def _resume(url: str, part: Path, version: Path, show_progress: bool) -> None:
     headers = {"User-Agent": "paragen-lite"}
     if held:
         headers["Range"] = f"bytes={held}-"
-        if known := version.read_text():  # if the file has changed since, all of it is sent
+        if known := version.read_text("utf-8"):  # if the file has changed since, all of it is sent
             headers["If-Range"] = known
     with urlopen(Request(url, headers=headers), timeout=_TIMEOUT_SECONDS) as answer:
         if answer.status != HTTPStatus.PARTIAL_CONTENT:
             held = 0
             part.write_bytes(b"")
             tag = answer.headers.get("ETag", "W/")  # If-Range takes no weak tag
-            version.write_text(answer.headers.get("Last-Modified", "") if tag[:2] == "W/" else tag)
+            known = answer.headers.get("Last-Modified", "") if tag[:2] == "W/" else tag
+            version.write_text(known, "utf-8")
         length = answer.headers.get("Content-Length")
         total = held + int(length) if length else None
         bar = tqdm(

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from paragen_lite.data.containers import JSON_LINES, texts_beside
 from paragen_lite.data.files import read_json, read_text
 from paragen_lite.data.names import MEDIA_SUFFIXES, match
 from paragen_lite.data.records import SPLITS
-from paragen_lite.data.splits import SPLIT_NAMES, SPLIT_WORD
+from paragen_lite.data.splits import SPLIT_NAMES, SPLIT_WORD, spaced, split_in
 from paragen_lite.errors import UserError
 
 _PUBLISHED = ("flickr8k.token.txt", "paragraphs_v1.json")
@@ -24,6 +24,8 @@ _BY_SPLIT = tuple(f"*{word}{end}.json" for word in SPLIT_NAMES for end in ("", "
 # In a folder, the first group that matches any file decides.
 _ANNOTATIONS = (_PUBLISHED, _KARPATHY, (*_TABLES, *(f"*{end}" for end in JSON_LINES)), _BY_SPLIT)
 _ANNOTATION_FOLDERS = ("annotations", "flickr8k_text")  # these lie beside the photos' folder
+_SHARD = re.compile(r"-\d+-of-\d+")
+_SPLIT_TABLES = ("split.csv", "splits.csv", "split.json", "splits.json")
 _SPLIT_LIST = re.compile(r"(?:flickr_8k\.)?([a-z]+?)(?:images\.txt|\.txt|_split\.(?:json|txt))")
 
 
@@ -82,16 +84,20 @@ def read_source(path: Path, columns: Columns) -> Source:
 def _annotation_files(folder: Path, source: Source) -> list[Path]:
     """One file, or one for each split. None, where each picture has a text file of its own."""
     inside = [path for path in sorted(folder.iterdir()) if is_shown(path.name)]
-    known = (*_ANNOTATION_FOLDERS, *SPLIT_NAMES)
-    subfolders = [path for path in inside if path.name.lower() in known and path.is_dir()]
-    near = inside + [path for sub in subfolders for path in sorted(sub.glob("[!.]*"))]
-    if found := _first_group(near, _ANNOTATIONS):
+    near, by_split = (
+        [path for sub in inside if sub.name.lower() in names for path in sorted(sub.glob("[!.]*"))]
+        for names in (_ANNOTATION_FOLDERS, SPLIT_NAMES)
+    )
+    near += inside
+    if found := _first_group(near, _ANNOTATIONS) or _first_group(by_split, _ANNOTATIONS):
         return _one_data_set(folder, found)
     if _named_texts(source):
         return []
     deep = [source.root / file for file in source.files if suffix(file) not in MEDIA_SUFFIXES]
     any_json = [("*.json",)]
-    if found := _first_group(near, any_json) or _first_group(deep, (*_ANNOTATIONS, *any_json)):
+    if found := _first_group(near + by_split, any_json) or _first_group(
+        deep, (*_ANNOTATIONS, *any_json)
+    ):
         return _one_data_set(folder, found)
     raise UserError(
         f"{folder} holds no table (.csv, .tsv), no JSON or JSON Lines, no Flickr8k.token.txt, and "
@@ -102,31 +108,36 @@ def _annotation_files(folder: Path, source: Source) -> list[Path]:
 def _first_group(files: Sequence[Path], groups: Sequence[Sequence[str]]) -> list[Path]:
     files = [f for f in files if suffix(f.name) not in MEDIA_SUFFIXES]
     files = [f for f in files if not f.name.lower().endswith("_split.json")]
+    files = [f for f in files if f.name.lower() not in _SPLIT_TABLES] or files
     found = ([f for f in files if any(fnmatch(f.name.lower(), p) for p in own)] for own in groups)
     return next(filter(None, found), [])
 
 
 def _one_data_set(folder: Path, files: list[Path]) -> list[Path]:
     """Several files belong together if only a split's name sets them apart."""
-    shapes = {SPLIT_WORD.sub("*", _below(file, folder)): file for file in files}
+    shapes = {_SHARD.sub("", SPLIT_WORD.sub("*", spaced(_below(f, folder)))): f for f in files}
     if len(shapes) > 1:
         first, second, *_ = (os.path.relpath(file, folder) for file in shapes.values())
-        raise UserError(f"{folder} holds both {first} and {second}. Name one.")
+        raise UserError(
+            f"{folder} holds both {first} and {second}. Name one. If they are parts of one data "
+            "set, join them, or name them train, val and test with one ending."
+        )
     order = (*SPLITS, "")
     return sorted(files, key=lambda file: (order.index(_split(file, folder)), file.name.lower()))
 
 
 def _below(file: Path, folder: Path) -> str:
-    return Path(os.path.relpath(file, folder)).as_posix().lower()
+    return Path(os.path.relpath(file, folder)).as_posix()
 
 
 def _split(file: Path, folder: Path) -> str:
-    words = SPLIT_WORD.findall(_below(file, folder))
-    return SPLIT_NAMES[words[-1]] if words else ""
+    return split_in(_below(file, folder))
 
 
 def _rows_of_file(file: Path, source: Source, columns: Columns) -> list[Row]:
     """With the split that the file is named for, and its pictures' paths from the root."""
+    if len(source.read) > 1 and _split(file, source.root) == "test" and "image" in columns.needed:
+        columns = replace(columns, needed=("image",))  # its texts may be secret
     rows = read_rows(file, columns)
     if not source.whole_folder:
         return rows
@@ -162,10 +173,15 @@ def _halve_cocos_val(source: Source) -> None:
 def _split_by_lists(source: Source, folder: Path) -> None:
     """From a list of pictures for each split, as Flickr8k and the Stanford paragraphs have."""
     listed: list[tuple[str, str, Path]] = []
-    for file in sorted(folder.iterdir()):
+    for file in sorted([*folder.iterdir(), *folder.glob("[sS]plit*/*")]):
         named = _SPLIT_LIST.fullmatch(file.name.lower())
-        if named and named[1] in SPLIT_NAMES and file not in source.read:
+        if file in source.read:
+            continue
+        if named and named[1] in SPLIT_NAMES:
             listed += [(name, SPLIT_NAMES[named[1]], file) for name in _names_in(file)]
+        elif file.name.lower() in _SPLIT_TABLES:  # a list of bare names gives them as texts
+            rows = read_rows(file, Columns(needed=("split",)))
+            listed += [(row.picture or row.text, row.split or "", file) for row in rows]
     if not listed:
         return
     splits = {}

@@ -9,7 +9,7 @@ from paragen_lite.data.columns import Row
 from paragen_lite.data.folders import Source, suffix
 from paragen_lite.data.names import MEDIA_SUFFIXES, folded, match, parts, stem
 from paragen_lite.data.pictures import PICTURE_SUFFIXES
-from paragen_lite.data.splits import SPLIT_NAMES, SPLIT_WORD
+from paragen_lite.data.splits import split_in
 from paragen_lite.data.videos import VIDEO_SUFFIXES
 from paragen_lite.errors import UserError
 
@@ -54,9 +54,18 @@ def _find(source: Source, rows: Sequence[Row], suffixes: set[str]) -> Found:
     return found
 
 
+def with_folder_splits(rows: list[Row], found: Found) -> tuple[list[Row], Found]:
+    """Rows with no split take that of their picture's folder, if most lie in train/ and its kin."""
+    splits = {key: _folder_split(files[0]) for key, files in found.items()}
+    named = [split for split in splits.values() if split]
+    if "train" not in named or len(set(named)) < 2 or 2 * len(named) <= len(splits):
+        return rows, found
+    rows = [row._replace(split=splits.get((row.picture, row.split), "")) for row in rows]
+    return rows, {(key[0], splits[key]): files for key, files in found.items()}
+
+
 def _folder_split(file: str) -> str:
-    words = SPLIT_WORD.findall(file.rpartition("/")[0].lower())
-    return SPLIT_NAMES[words[-1]] if words else ""
+    return split_in(file.rpartition("/")[0])
 
 
 def rows_by_picture(rows: Sequence[Row], found: Found, need_photos: bool) -> Pictures:

@@ -29,6 +29,10 @@ def stem(name: str, suffixes: Collection[str] = PICTURE_SUFFIXES) -> str:
     return start if start and f".{ending.lower()}" in suffixes else file
 
 
+def is_picture(name: str) -> bool:
+    return stem(name) != parts(name)[-1]
+
+
 @lru_cache(maxsize=64)  # a picture's rows come together
 def folded(name: str) -> str:
     """A Mac stores "é" as two characters."""
@@ -80,12 +84,19 @@ def match(names: Collection[str], paths: Sequence[str]) -> dict[str, list[int]]:
         ]
 
     found = {name: exact.get(name) or find(name) for name in names}
-    # Likewise, a.jpg may have become a.png, unless that is asked for itself.
+    # Likewise, a.jpg may have become a.png, unless that is asked for itself. And if cats/0.jpg and
+    # dogs/0.jpg both lead to images/0.jpg, nothing says whose it is.
     taken = {at for name in names for at in found[name] if _ending(name) == _ending(paths[at])}
-    return {
-        name: [at for at in places if at not in taken or _ending(name) in ("", _ending(paths[at]))]
-        for name, places in found.items()
-    }
+    moved_from: dict[int, set[frozenset[str]]] = defaultdict(set)
+    for name in names:
+        for at in found[name] if len(parts(name)) > 1 else ():
+            moved_from[at] |= {frozenset(_folders([name]) - _folders([paths[at]]))} - {frozenset()}
+
+    def is_its_own(name: str, at: int) -> bool:
+        contested = len(moved_from[at]) > 1 and _folders([name]) - _folders([paths[at]])
+        return not contested and (at not in taken or _ending(name) in ("", _ending(paths[at])))
+
+    return {name: [at for at in places if is_its_own(name, at)] for name, places in found.items()}
 
 
 def _ending(name: str) -> str:

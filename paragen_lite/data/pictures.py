@@ -65,15 +65,18 @@ class _UnknownScale(UserError):
 
 @cache
 def _register_heif() -> None:
-    from pillow_heif import register_heif_opener  # drawn data does without it
+    """On first need, so that a machine without pillow-heif reads the other formats."""
+    from pillow_heif import register_heif_opener
 
     register_heif_opener()
 
 
 @contextmanager
 def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
-    _register_heif()
     try:
+        with path.open("rb") as file:
+            if file.read(8).endswith(b"ftyp"):  # how HEIF begins, whatever the file's name
+                _register_heif()
         # Given a name, Pillow maps an uncompressed TIFF, and scrambles one that is rotated.
         with path.open("rb") as file, Image.open(file) as stored:
             if stored.width * stored.height > MAX_PIXELS:

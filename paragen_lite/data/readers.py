@@ -10,13 +10,18 @@ from paragen_lite.data.columns import Columns, Row
 from paragen_lite.data.copies import equal_files, leave_out, without_resaved
 from paragen_lite.data.drawn import SCENES, drawn_clips, drawn_scenes
 from paragen_lite.data.folders import Source, read_source, suffix
-from paragen_lite.data.grouping import Found, Pictures, find_files, rows_by_picture
+from paragen_lite.data.grouping import (
+    Found,
+    Pictures,
+    find_files,
+    rows_by_picture,
+    with_folder_splits,
+)
 from paragen_lite.data.names import MEDIA_SUFFIXES, folded, match, parts, short_ids, stem
 from paragen_lite.data.records import SPLITS, Dataset, Example, Skipped
 from paragen_lite.data.region_files import VISUAL_GENOME, read_regions
 from paragen_lite.data.splits import (
     MADE,
-    SPLIT_NAMES,
     made_split,
     with_every_split,
 )
@@ -28,6 +33,7 @@ PROFILES = ("smoke", "lite", "paper")
 _SMOKE_PICTURES = {"train": 48, "val": 8, "test": 8}
 _SMOKE_CLIPS = {"train": 16, "val": 4, "test": 4}
 _SHOWN = 5
+_NOTHING = ("nan", "null", "none", "n/a", "#n/a")  # what programs write for an empty cell
 
 
 def read_dataset(
@@ -72,7 +78,8 @@ def _read(source: str | Path, need_photos: bool, columns: str | None) -> Dataset
     dataset = assemble(read, need_photos)
     if not dataset.examples:
         reasons = [f"  {fault.where}: {fault.why}" for fault in dataset.skipped[:_SHOWN]]
-        cure = "Each needs a text, and a file in the folder of the texts or below it."
+        cure = "Each needs a text, and a file in the folder of the texts or below it. "
+        cure += "If the wrong column was read, name the right one with --columns."
         raise UserError("\n".join([f"{path} has no usable picture. {cure}", *reasons]))
     return dataset
 
@@ -85,9 +92,13 @@ def assemble(source: Source, need_photos: bool) -> Dataset:
     written = {(folded(row.picture), row.split) for row in rows}
     namesakes = len(written) > len({stem(name) for name, _ in written})
     found, moving = find_files(source, rows) if need_photos or namesakes else ({}, False)
+    notes = list(source.notes)
+    if not (given := any(row.split for row in rows)):
+        rows, found = with_folder_splits(rows, found)
+        given = any(row.split for row in rows)
+        notes.append("The pictures' folders give the splits." if given else MADE)
     pictures = rows_by_picture(rows, found, need_photos)
 
-    given = any(row.split for row in rows)
     for key, (first, *_) in list(pictures.items()):
         if need_photos and (first.picture, first.split) not in found:
             why = f"no {'video' if moving else 'photo'} {first.picture} was found"
@@ -100,9 +111,8 @@ def assemble(source: Source, need_photos: bool) -> Dataset:
         del pictures[key]
 
     examples = list(_examples(source, pictures, found if need_photos else {}, moving))
-    notes = list(source.notes)
     if not given:
-        examples, notes = _with_splits(examples, [name for _, name in pictures], notes)
+        examples = [replace(example, split=made_split(example)) for example in examples]
     if moving and need_photos:
         notes.append("RTT-GAN sees every second of a video. The other models see its middle frame.")
     if source.whole_folder and need_photos:
@@ -110,13 +120,13 @@ def assemble(source: Source, need_photos: bool) -> Dataset:
     # Its results must not replace those of the drawn scenes.
     name = f"own-{source.name}" if source.name.lower().startswith(SCENES) else source.name
     dataset = Dataset(name, tuple(examples), tuple(skipped), tuple(notes))
-    return dataset if MADE in notes else leave_out(dataset, equal_files(examples))
+    return leave_out(dataset, equal_files(examples)) if given else dataset
 
 
 def _fault(row: Row) -> str:
     if not row.picture:
         return "no picture is named"
-    if not any(map(str.isalnum, row.text)):
+    if not any(map(str.isalnum, row.text)) or row.text.lower() in _NOTHING:
         return f"the text for {row.picture} is empty"
     return row.fault and f"the text for {row.picture} is {row.fault}"
 
@@ -143,19 +153,6 @@ def _examples(source: Source, pictures: Pictures, found: Found, moving: bool) ->
             name=name,
             other_ids=rows[0].other_ids,
         )
-
-
-def _with_splits(
-    examples: list[Example], files: list[str], notes: list[str]
-) -> tuple[list[Example], list[str]]:
-    """Where the rows give none: by folders such as train/ and test/, or else made."""
-    named = ([SPLIT_NAMES.get(folder.lower()) for folder in parts(file)[:-1]] for file in files)
-    splits = [next(filter(None, own), "") for own in named]
-    note = "The splits are those that the pictures' folders are named for."
-    if not all(splits) or len(set(splits)) < 2:
-        splits, note = list(map(made_split, examples)), MADE
-    pairs = zip(examples, splits, strict=True)
-    return [replace(example, split=split) for example, split in pairs], [*notes, note]
 
 
 def _with_unused(

@@ -11,10 +11,21 @@ from paragen_lite.errors import UserError
 SPLIT_NAMES = {
     "train": "train", "training": "train", "restval": "train", "test": "test", "testing": "test",
     "val": "val", "valid": "val", "validation": "val", "dev": "val",
+    "validate": "val", "eval": "val",
 }  # fmt: skip
 # As a word of a longer name, perhaps numbered: val_1.json, captions_train2014.json.
 SPLIT_WORD = re.compile(rf"(?<![a-z])({'|'.join(SPLIT_NAMES)})(?![a-z])(?:_\d(?!\d))?")
 MADE = "No split is given, so one was made by picture: about 80% train, 10% val and 10% test."
+
+
+def split_in(path: str) -> str:
+    """The split that a path is named for, as in train2014/, trainData.csv or "Test Images"."""
+    words = SPLIT_WORD.findall(spaced(path))
+    return SPLIT_NAMES[words[-1]] if words else ""
+
+
+def spaced(path: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", path).lower()
 
 
 def named_split(name: str, where: str, flag: bool = False) -> str:

@@ -1,7 +1,6 @@
 """Paragraphs about videos, in the layout of TACoS, ActivityNet Captions and YouCook2."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 from paragen_lite.data.files import entry_field
@@ -12,10 +11,10 @@ def has_timed_sentences(content: dict[str, Any]) -> bool:
     return any(isinstance(entry, dict) and "sentences" in entry for entry in content.values())
 
 
-def video_paragraphs(path: Path, content: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+def video_paragraphs(file: str, content: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     """Each description of each video: its place in the file, the video's name, and its text."""
     for name, entry in content.items():
-        where = f"{path}, video {name}"
+        where = f"{file}, video {name}"
         sentences = entry_field(entry, "sentences", list, where)
         if not all(isinstance(sentence, str) for sentence in sentences):
             raise UserError(f'{where}: one of its "sentences" is no text. Mend it.')

@@ -5,6 +5,7 @@ import io
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from paragen_lite import UserError, read_dataset
@@ -80,6 +81,16 @@ SHAPES = {
     "a list in a .jsonl": {"t.jsonl": json.dumps(each(listed))},
     ".jsonlines": {"t.jsonlines": lines(each(listed))},
     "texts by name": {"any.json": json.dumps({e.pop("file_name"): e for e in each(listed)})},
+    "a list for each key": {"any.json": json.dumps({s: each(unsplit, k) for k, s in reversed(SPLITS.items())})},
+    "names for each key": {"any.json": json.dumps({s: {k: own} for k, s, own in READ})},
+    "two lists": {"any.json": json.dumps({"one": each(listed, "a"), "two": each(listed, "bc")})},
+    **{f"pandas' {way}": {"any.json": pd.DataFrame(each(listed)).to_json(orient=way)} for way in ("columns", "split", "index", "table")},
+    "a numbered row": {"t.csv": table([{"id": "bca"[n], "Bild": f"{k}.jpg", "caption_en": own, "comment": "ok", "split": s} for n, (k, s, own) in enumerate(READ)])},
+    "two joined lists": {"any.json": json.dumps({"images": [{"id": k, "file_name": k, "split": s} for k, s, _ in READ], "captions": [{"image_id": k, "caption": own} for k, _, own in READ]})},
+    "shards": {f"{s}-00000-of-0000{len(s)}.jsonl": lines(each(unsplit, k)) for k, s in SPLITS.items()},
+    "camel case": {f"{s}Data.csv": table(each(unsplit, k)) for k, s in SPLITS.items()},
+    "a table of splits": {"t.csv": table(each(unsplit)), "split.csv": table(each(lambda _, __, s: {"split": s}))},
+    "lists of splits": {"t.csv": table(each(unsplit)), "splits.json": json.dumps({s: [k] for k, s in SPLITS.items()})},
     "LLaVA": {"chat.json": json.dumps([{"id": 0, "image": f"{k}.jpg", "split": s, "conversations": chat(t)} for k, s, own in READ for t in own])},
     "messages": {"chat.jsonl": lines({"images": [f"{k}.jpg"], "split": s, "messages": messages(t)} for k, s, own in READ for t in own)},
     "a table for each split": {f"My_{s}.csv": table(each(unsplit, k)) for k, s in SPLITS.items()},
@@ -88,7 +99,7 @@ SHAPES = {
     "COCO's, each from 1": {f"annotations/{s}.json": coco(k) for k, s in SPLITS.items()},
     "a list for each split": {"t.csv": table(each(unsplit))} | {f"{s}.txt": f"{k}\r\n" for k, s in SPLITS.items()},
     "folders of photos": {"t.csv": table(each(unsplit))},
-    "a text beside each": {f"deep/down/{s}/{k}.txt": "\n\n".join(own) for k, s, own in READ},
+    "a text beside each": {f"deep/down/{s}_set/{k}.txt": "\n\n".join(own) for k, s, own in READ},
     "a folder of texts": {f"texts/{k}.jpg.txt": "\n".join(own) for k, _, own in READ},
 }  # fmt: skip
 BY_FOLDER = ("folders of photos", "a text beside each", "a folder of texts")
@@ -111,7 +122,12 @@ def contents(dataset):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_every_shape_gives_the_same_data_set(shape, folder, photos):
-    photos(*(f"deep/down/{s if shape in BY_FOLDER else 'here'}/{k}.jpg" for k, s in SPLITS.items()))
+    photos(
+        *(
+            f"deep/down/{f'{s}_set' if shape in BY_FOLDER else 'here'}/{k}.jpg"
+            for k, s in SPLITS.items()
+        )
+    )
     dataset = read_dataset(folder(SHAPES[shape]))
     assert contents(dataset) == READ
     assert not dataset.skipped and not any("Not read" in note for note in dataset.notes)
@@ -154,6 +170,20 @@ def test_what_a_file_rules_out_is_listed(folder, photos):
     assert all(why in fault.why for why, fault in zip(reasons, dataset.skipped, strict=True))
 
 
+def test_fastais_column_and_a_test_file_without_texts(folder, photos):
+    photos("a.jpg", "b.jpg", "c.jpg")
+    files = {
+        "train.csv": "image,text,is_valid\na,A.,False\nb,B.,True\nb,nan,True",
+        "test.csv": "image\nc",
+    }
+    dataset = read_dataset(folder(files))
+    assert contents(dataset) == [("a", "train", ("A.",)), ("b", "val", ("B.",))]
+    assert [f.why for f in dataset.skipped] == [
+        "the text for b is empty",
+        "the text for c is empty",
+    ]
+
+
 def test_no_file_of_a_folder_is_passed_over_in_silence(folder, photos):
     photos("a.jpg", "more/b.jpg")
     files = {"t.csv": "image,text,split\na,A dog.,val", "more/t.json": "", "c.cr2": "", ".hid": ""}
@@ -187,6 +217,8 @@ def test_unknown_columns_are_listed_and_a_flag_names_them(folder, photos, cli):
         ({"t.csv": "image,text\nb.jpg,A dog."}, None, "no usable picture(?s:.*)no photo b.jpg"),
         ({"t.csv": "image,text\n"}, None, "no usable picture"),
         ({"t.csv": "image,text\na,['A dog's toy.']"}, None, "line 2: a quote is out of place"),
+        ({"t.tsv": 'image\ttext\na.jpg\t"Stop\nb.jpg\t12"\n'}, None, "line 2: a quote is left open"),
+        ({"t.csv": "image,text,part\na,A.,train\nb,B.,test\nc,C.,spare"}, None, "'spare' is not a split"),
         ({"a.csv": "", "b.csv": ""}, None, "both a.csv and b.csv"),
         ({"t.json": "[" * 2000 + "]" * 2000}, None, "too many levels"),
         ({"t.jsonl": '{}\n{"image": ' + "9" * 5000 + "}"}, None, "line 2, has a number of thousands"),

@@ -43,6 +43,10 @@ def test_a_missing_picture_does_not_take_its_namesakes_file(missing):
     assert match(["a/0.jpg", missing], ["a/0.jpg"]) == {"a/0.jpg": [0], missing: []}
 
 
+def test_a_file_that_could_have_come_from_two_folders_is_neithers():
+    assert not any(match(["cats/0.jpg", "dogs/0.jpg"], ["images/0.jpg"]).values())
+
+
 def test_an_id_is_the_stem_unless_two_share_it():
     assert short_ids(PATHS)[:5] == ["a/0", "b/0", "1", "2.png", "2.jpg"]
 
