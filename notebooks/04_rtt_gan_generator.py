@@ -435,7 +435,7 @@ class PhraseWords(NamedTuple):
 #
 # `phrase_words` lays the phrases out in a row. `forward` is teacher forcing: it makes each sentence
 # of the batch a row of its own, and calls your `step` for each word. You can pass over `decoder`,
-# and the unused `f_l` of `logits`. They let lessons 05 and 06 swap in variants of this class.
+# and the unused `f_l` of `logits`. They let the package swap in variants of this class.
 #
 # *Hint: `plan.attention.gather(1, phrases.region)` looks up each word's $a_j$. Your attention
 # returns a pair, of which you need the first part. `self.embed.weight` is $E$, a row for each word.*
@@ -825,7 +825,7 @@ for ax, name in zip(axes, ("reconstruction", "stop"), strict=True):
     sns.lineplot(history, x="epoch", y=name, hue="split", marker="o", ax=ax)
     ax.set(title=f"{name} loss", ylabel="nats a paragraph")
 figure.suptitle(f"Training the generator ({label})")
-lesson.show(figure, "rtt_generator_training", alt="Both losses fall steeply, and then level off.")
+lesson.show(figure, "rtt_generator_loss", alt="Both losses fall steeply, and then level off.")
 
 # %% [markdown]
 # Both losses fall, on the validation pictures too. They level off well above 0, and must: a scene

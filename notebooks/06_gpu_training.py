@@ -23,12 +23,12 @@
 # a time. After each change you measure the speed, and check that the gradient is still right. Then
 # your loop learns to survive a crash, and to share its work between two processes.
 #
-# You need no GPU: what keeps a GPU busy keeps a processor busy too, and the same cells use a GPU if
-# you have one. **We have had none to try them on.** So nothing that we say of GPUs is our own
-# measurement, and every timing is printed by a cell.
+# You need no GPU: most of what speeds up a GPU speeds up a processor (a CPU) too, and the same
+# cells use a GPU if you have one. **We have had none to try them on.** So nothing that we say of
+# GPUs is our own measurement, and every timing is printed by a cell.
 #
-# This builds on lesson 03. Allow two hours with the exercises; running takes a minute. New terms
-# are in the [glossary](../docs/glossary.md).
+# This builds on lesson 03. Allow two hours with the exercises; running takes a minute after that
+# lesson. New terms are in the [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
 import importlib.util
@@ -111,9 +111,9 @@ ax.set(xlabel="rows in the batch", ylabel="GFLOP a second", title=title, ymargin
 lesson.show(figure, alt="Bars: the operations a second rise several times over with the rows.")
 
 # %% [markdown]
-# This chart is most of the lesson. A GFLOP is a billion operations. With one row, the machine
-# fetches four million weights from memory, uses each once, and spends its time waiting. With
-# hundreds of rows, each fetched weight is used hundreds of times. The climb ends at all that the
+# A GFLOP is a billion operations. With one row, the machine fetches four million weights from
+# memory, uses each once, and spends its time waiting. With hundreds of rows, each fetched weight is
+# used hundreds of times. A few rows can even be slower than one, but the climb ends at all that the
 # machine can do, its **matrix-product rate**. So the aim is **few, large products, and none of them
 # wasted**.
 #
@@ -221,8 +221,9 @@ climb("one sentence at a time", plain_steps(new_toms()), sample[:16].split(1))
 
 # %% [markdown]
 # Do not guess where the time goes. PyTorch's **profiler** times every operation. Here are the five
-# dearest of a step, each without the operations that it calls. `mm` and `addmm` are matrix
-# products.
+# slowest of a step, each without the operations that it calls. `aten` is PyTorch's library of them:
+# `mm` and `addmm` are matrix products, `bernoulli_` draws dropout's masks, and `as_strided` makes a
+# view.
 
 # %%
 os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # the profiler's log would bury the table
@@ -377,10 +378,10 @@ right = gradient(steady, as_they_come)
 print("buckets, against batches as they come:", gap(gradient(steady, in_buckets), right))
 
 # %% [markdown]
-# Each thin line is a sentence, and orange is work for nothing. As they come, one long sentence
-# makes its whole batch wait. Buckets remove most of that. The gradient over the whole sample is the
-# same, but each single step now sees only short sentences, or only long ones. Below, we will see
-# what that does to the learning.
+# Each row is a sentence, each band between grey lines is a batch, and orange is work for nothing.
+# As they come, one long sentence makes its whole batch wait. Buckets remove most of that. The
+# gradient over the whole sample is the same, but each single step now sees only short sentences, or
+# only long ones. Below, we will see what that does to the learning.
 #
 # You are now where lesson 03 was, for its `data.train` uses this very function.
 #
@@ -392,9 +393,9 @@ print("buckets, against batches as they come:", gap(gradient(steady, in_buckets)
 profiled(plain_steps(new_toms()), in_buckets[0])
 
 # %% [markdown]
-# A whole batch takes about as many calls as one sentence did, and the products' share has grown.
-# Much of the rest is our Python loop over the words, with a dozen small operations in each turn,
-# and the optimiser's loop over the weights.
+# The number of calls depends on the longest sentence, and not on the number of rows, so the
+# products' share has grown. The other calls come from our Python loop over the words, with a dozen
+# small operations in each turn, and from the optimiser's loop over the weights.
 #
 # A **kernel** is one piece of compiled code that an operation runs, and to **fuse** operations is
 # to run them in one kernel. PyTorch has both loops ready fused. `nn.LSTM` takes all steps of a
@@ -449,14 +450,15 @@ for dtype in (torch.float32, torch.bfloat16, torch.float16):
 # | `scaler.step(optimizer)` | steps the optimiser, unless a gradient has overflowed |
 # | `scaler.update()` | halves $s$ after an overflow, and doubles it after 2,000 steps without one |
 #
-# The other two types need no scaling. They get a scaler with `enabled=False`, which steps the
+# float32 and bfloat16 need no scaling. They get a scaler with `enabled=False`, which steps the
 # optimiser and does nothing else, so one step serves all three.
 #
 # ### Exercise 4 · A step in mixed precision (15 minutes)
 #
 # Compute `loss_of(model, batch)` under autocast, which is off if `dtype` is `torch.float32`. Then,
-# outside it, do what the plain step does, but through the scaler. It is the *true* gradients whose
-# norm is clipped at 10. Return the unscaled loss as a detached tensor.
+# outside it, clear the gradients, run the backward pass, clip and step, all through the scaler
+# where it has a method. It is the *true* gradients whose norm is clipped at 10. Return the unscaled
+# loss as a detached tensor.
 #
 # *Hint: `torch.autocast` has an argument `enabled`. You need each of the four methods once.*
 
@@ -517,8 +519,8 @@ for name, update in updates.items():
 # %% [markdown]
 # (Some weights stay put even in float32, such as the embeddings of words that are not in the
 # batch.) bfloat16 is right to about two digits, which is far less noise than the choice of a batch
-# adds. Plain float16 has lost much of the gradient, and raised no error. With your scaling, it is
-# the closer of the two.
+# adds. Plain float16 has lost nearly all of the gradient, and raised no error. With your scaling,
+# it is closer to float32 than bfloat16 is.
 #
 # ## A device
 #
@@ -535,7 +537,7 @@ for name, update in updates.items():
 # `choose_hardware` also picks the precision: bfloat16 on NVIDIA GPUs from the A100 and the RTX 30
 # series on, and float16 on older ones such as the T4. A processor gets bfloat16 only if it has the
 # instructions, and the layers are as wide as the `paper` profile's; narrow ones do not repay the
-# casts.
+# conversions between the types.
 
 # %%
 class FastSteps:
@@ -552,25 +554,26 @@ class FastSteps:
 
 
 print(f"Here we train on {benchmark.machine_name(device)}, in {hardware.precision}.")
-print("there, against the processor:", gap(gradient(fused.to(device), in_buckets), right))
 if device != CPU:
+    print("the GPU's gradient, against the CPU's:", gap(gradient(fused.to(device), in_buckets), right))
     climb("the GPU", FastSteps(new_toms(FastPictureLstm), "float32"), in_buckets, device)
 if hardware.precision != "float32":
     climb("mixed precision", FastSteps(new_toms(FastPictureLstm)), in_buckets, device)
 
 # %% [markdown]
-# On a recent NVIDIA GPU that gap may be nearer 1e-3, since its LSTM kernel drops some digits even
-# in float32. Here is the whole ladder. It has a rung for a GPU, or for mixed precision, only if
-# your machine uses one.
+# On a recent NVIDIA GPU the gradient's gap may be near 1e-3, since its LSTM kernel drops some
+# digits even in float32. Here is the whole ladder. It has a rung for a GPU, or for mixed precision,
+# only if your machine uses one.
 
 # %%
 ladder = pd.DataFrame(rungs.items(), columns=["rung", "per_s"])
 lesson.save(ladder, "speed_ladder", scenes_only=True)
-gains = [f"   × {gain:.2f}" for gain in (ladder["per_s"] / ladder["per_s"].shift())[1:]]
+gains = [f" ({gain:.3g} times the rung above)" for gain in (ladder["per_s"] / ladder["per_s"].shift())[1:]]
 labels = [f"{rate:,.0f}{gain}" for rate, gain in zip(ladder["per_s"], ["", *gains], strict=True)]
 figure, ax = plt.subplots(figsize=(8, 1.1 + 0.35 * len(ladder)))
 sns.barplot(ladder, x="per_s", y="rung", saturation=1).bar_label(ax.containers[0], labels, padding=3)
-ax.set(xlabel="sentences a second", ylabel="", xlim=(0, 1.25 * ladder["per_s"].max()))
+ax.set(xlabel="sentences a second", ylabel="", xlim=(0, 1.7 * ladder["per_s"].max()))
+ax.grid(visible=False)
 ax.set_title(f"TOMS, {profile} sizes (this run, {benchmark.machine_name(device)})")
 alt = "Bars of sentences a second. Batches gain most, and buckets and fused kernels add to that."
 lesson.show(figure, "speed_ladder", alt=alt, scenes_only=True)
@@ -580,8 +583,8 @@ print(f"In all, {ladder['per_s'].iloc[-1] / ladder['per_s'].iloc[0]:.0f} times a
 # %% [markdown]
 # Each rung keeps the changes above it, and its label has its gain over the one before. Batching is
 # by far the largest step on a processor, and the smaller gains multiply. These are short timings,
-# so a gain within a tenth of 1 may be noise. A model as small as `lite`'s cannot keep a GPU busy,
-# and may gain little there; the `paper` profile is the fair test.
+# so on a busy machine a gain under 1.25 may be noise. A model as small as `lite`'s cannot keep a
+# GPU busy, and may gain little there; the `paper` profile is the fair test.
 #
 # ## Resuming
 #
@@ -602,7 +605,7 @@ print(f"In all, {ladder['per_s'].iloc[-1] / ladder['per_s'].iloc[0]:.0f} times a
 #   there is no file yet, it returns 0.
 #
 # *Hint: `path.with_suffix`, and `scratch.replace(path)`; on Windows, `rename` refuses to overwrite.
-# With `torch.load(path, map_location="cpu")`, a GPU's file opens on any machine.*
+# `torch.load(path, map_location="cpu")` reads dicts of tensors and numbers, also a GPU's.*
 
 # %% tags=["exercise"]
 class ProgressFile:
@@ -709,11 +712,12 @@ for way, pool in (("as they come", 1), ("in buckets", 8)):
     print(f"{way}: a validation loss of {short['validation'].item():.1f}")
 
 # %% [markdown]
-# On scenes, buckets are not free: after the same steps, they are well behind. A batch of only short
-# sentences teaches the model to end early, and the next teaches it the opposite. Those swings die
-# down with the learning rate. When we ran the whole training both ways, with two seeds, the
-# validation losses ended within 0.1 of each other. Give the next cell `pool=1` to see for yourself.
-# A change to *what is in a batch* needs this kind of check, which no gradient can replace.
+# On scenes, buckets are not free: after the same steps, they are well behind. Our guess is that a
+# batch of short sentences teaches the model to end early, a batch of long ones the opposite, and 64
+# steps are too few to even that out. When we ran the whole training both ways, with two seeds, the
+# validation losses ended within 0.1 of each other. Add `pool=1` to the next cell's call of `fit` to
+# see for yourself. A change to *what is in a batch* needs this kind of check, which no gradient can
+# replace.
 #
 # Now the whole training, with as many epochs as in lesson 03.
 
@@ -727,13 +731,14 @@ print(f"That took {taken:.0f} s. At the lowest rung's speed, it would take {slow
 figure, ax = plt.subplots(figsize=(6, 2.8))
 sns.lineplot(history.set_index("epoch"), marker="o")
 ax.set(ylabel="loss (nats a sentence)", title=f"TOMS, in your fast loop ({lesson.label})")
-lesson.show(figure, alt="The training loss and the validation loss both fall, and level off.")
+lesson.show(figure, alt="The training loss and the validation loss both fall.")
 
 # %% [markdown]
-# Both losses fall, as in lesson 03. (These include the topic's loss, which that plot left out.) But
-# a model is judged by what it writes. Writing cannot use teacher forcing, for each word waits for
-# the last. What can be batched is the sentences: the package's beam search steps all beams of all
-# 300 sentences as one tensor. As before, a false sentence about a scene is red.
+# Both losses fall, as in lesson 03. The training loss is a mean over its epoch, so it starts high.
+# (Both include the topic's loss, which that plot left out.) But a model is judged by what it
+# writes. Writing cannot use teacher forcing, for each word waits for the last. What can be batched
+# is the sentences: the package's beam search steps all beams of all sentences, three for each
+# picture, as one tensor. As before, a false sentence about a scene is red.
 
 # %%
 with torch.no_grad():
@@ -804,8 +809,8 @@ print("with your weights:", gap(weighted, gradient(steady, [five])))
 # Now for real. Each process runs the script below. Hugging Face's **Accelerate** needs three lines
 # of it: make an `Accelerator`, let it `prepare` the model and the optimiser, and call its
 # `backward`. `prepare` wraps the model in PyTorch's `DistributedDataParallel`, which does the
-# all-reduce during the backward pass. We stay on the processor, so that this runs on a machine with
-# one GPU or none.
+# all-reduce during the backward pass. We stay on the processor, where a library called gloo carries
+# the gradients, so that this runs on a machine with one GPU or none.
 
 # %%
 SCRIPT = """
@@ -819,7 +824,7 @@ from accelerate import Accelerator
 from paragen_lite.toms.train import Batch, toms_losses
 
 folder, rank = Path(__file__).parent, int(os.environ["RANK"])
-# The two find each other through a file. Under torchrun, Accelerate needs no such help.
+# The two find each other through a file. A full launcher would see to that.
 meeting = dist.FileStore(str(folder / "meeting"), 2)
 dist.init_process_group("gloo", store=meeting, rank=rank, world_size=2)
 model, shares = torch.load(folder / f"job{rank}.pt", weights_only=False)  # our own file
@@ -879,9 +884,9 @@ print("two processes, against one:", gap(weights_of(double) - start, weights_of(
 #
 # Do not expect twice the speed; here two may even be slower than one. Each has only half of the
 # rows but all of the overhead, and the all-reduce comes on top. More processes pay when each one's
-# share is a large batch by itself. On several GPUs, you would drop `cpu=True` and the meeting, move
-# each batch to `accelerator.device`, and let `torchrun` be the launcher. `paragen-lite train` runs
-# that way:
+# share is a large batch by itself. On several GPUs, you would drop `cpu=True` and the `FileStore`,
+# move each batch to `accelerator.device`, and let PyTorch's `torchrun` be the launcher.
+# `paragen-lite train` runs that way:
 #
 # ```sh
 # torchrun --standalone --nproc-per-node 4 -m paragen_lite train toms \
@@ -908,30 +913,34 @@ if regions := photos.sample_regions():
     print(photos.CREDITS)
 
 # %% [markdown]
-# The sentences change little, and are no truer than in lesson 03. Two or three digits are enough to
-# *use* a weight. It is the small updates of training that need the rest.
+# The sentences change little. They are as wrong as in lesson 03, though no checker can mark a
+# photo's red. Two or three digits are enough to *use* a weight. It is the small updates of training
+# that need the rest.
+#
+# ## The package's own ladder
 #
 # The package's *tuned path*, which `paragen-lite train` runs, climbs the same ladder for every
-# model. RTT-GAN's word RNN has attention inside its loop, so no ready kernel fits. There,
-# `rtt_gan/fast.py` takes out of the loop all that does not wait for the step before, and takes no
-# steps on padding; `docs/speed.md` has what each trick gains. `paragen-lite bench` times four jobs
-# at the papers' sizes, on data shaped like real photos', each against the plain code at a batch of
-# one. This is a *committed run*, one that we saved earlier:
+# model. RTT-GAN, the paragraph model of lessons 04 and 05, has attention inside its loop over the
+# words, so no ready kernel fits. There, `rtt_gan/fast.py` takes out of the loop all that does not
+# wait for the step before, and takes no steps on padding. The manual's page on speed has what each
+# trick gains. `paragen-lite bench` times four jobs at the papers' sizes, on data shaped like real
+# photos', each against the plain code at a batch of one. This is a *committed run*, one that we
+# saved earlier:
 
 # %%
 speed = lesson.committed("speed", dataset="").set_index("name")
+speed.index = ["training TOMS", "training RTT-GAN's generator", "that, with its critics", "beam search"]
 panels = {"times as fast as a batch of one": speed["gain"]}
 panels["% of the matrix-product rate"] = 100 * speed["matmul_fraction"]
 figure, axes = plt.subplots(1, 2, figsize=(8.5, 2.4), sharey=True)
 for ax, (label, values) in zip(axes, panels.items(), strict=True):
     sns.barplot(values, orient="h", saturation=1, ax=ax).bar_label(ax.containers[0], fmt=" %.0f")
     ax.set(xlabel=label, ylabel="", xlim=(0, 1.15 * values.max()))
-figure.suptitle("The {profile} sizes (committed run, {machine})".format(**speed.iloc[0]))
+figure.suptitle("At the papers' sizes (committed run, {machine})".format(**speed.iloc[0]))
 alt = "Bars: four jobs each run many times as fast as a batch of one, at half the machine's rate or more."
 lesson.show(figure, alt=alt)
 
 # %% [markdown]
-# The jobs are training TOMS, RTT-GAN's generator, that generator with its critics, and beam search.
 # The left panel flatters, as any speed looks good beside a slow enough start. The right one needs
 # no such rival: it divides the useful operations a second, without padding, by the machine's own
 # limit. At 50%, no tuning of the same arithmetic can more than double the speed. From there on, it
@@ -944,7 +953,8 @@ lesson.show(figure, alt=alt)
 # - Speed is few, large products, and none of them on padding: batches, buckets, fused kernels.
 # - 16 bits pay only on hardware that has them, and float16 needs loss scaling.
 # - A run resumes exactly only with its optimiser, its schedule and its random numbers.
-# - Several processes average their gradients, so weight each by its share of the batch.
+# - Several processes average their gradients, so weight each loss by the world size times its share
+#   of the batch.
 #
 # ## Questions
 #

@@ -471,7 +471,7 @@ def new_generator(pooled, by_region):
     sizes = data.features, data.config
     encoder = MovingEncoder(*sizes, data.motion) if by_region else TimedEncoder(*sizes)
     planner = PooledPlanner(data.config, data.motion) if pooled else rtt.Planner(data.config)
-    # Lesson 06's word RNN computes what lesson 04's does, in less time.
+    # The tuned word RNN computes what lesson 04's does, in less time.
     return rtt.Generator(encoder, planner, FastWordRnn(len(data.vocabulary), data.config))
 
 
