@@ -3,7 +3,6 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 
 import regex
 
@@ -56,18 +55,6 @@ def mostly_foreign(text: str) -> bool:
     """Whether it is in another script than Latin, of which tools for English make nothing."""
     words = [] if text.isascii() else [word for word in split_words(text) if word[0].isalpha()]
     return 2 * sum(not regex.match(r"\p{Latin}", word) for word in words) > len(words)
-
-
-@lru_cache(maxsize=50_000)
-def tag_words(sentence: str) -> tuple[tuple[str, str], ...]:
-    """Each word with its Penn Treebank tag.
-
-    One tagger everywhere, so that no score depends on the install. TextBlob's needs no download.
-    """
-    from textblob.en import tag  # imports NLTK, which takes a second or two
-
-    words = split_words(sentence)
-    return tuple(tag(" ".join(words), tokenize=False)) if words else ()
 
 
 class Vocabulary:

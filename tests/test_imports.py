@@ -21,7 +21,7 @@ AROUND = (
 ORDER = [*CORE, "constraints", *BESIDE, *AROUND.split()]
 CORE_LIBRARIES = set(
     "collections dataclasses functools math re typing unicodedata "
-    "gensim jaxtyping numpy regex textblob torch".split()
+    "gensim jaxtyping numpy regex torch".split()
 )
 FILE_CALLS = {"open", "load", "save", "load_file", "save_file", "from_file", "fromfile", "loadtxt"}
 

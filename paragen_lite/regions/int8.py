@@ -11,7 +11,9 @@ _STEPS = 254  # an input has 256 levels, and moving them so that one is zero tak
 
 def supports_int8(device: torch.device) -> bool:
     avx2 = bool(torch.cpu.get_capabilities().get("avx2"))
-    return device.type == "cpu" and avx2 and torch.backends.mkldnn.is_available()
+    # PyTorch promises these operators to its own compiler only, so a later release may lack them.
+    built = torch.backends.mkldnn.is_available() and hasattr(torch.ops.onednn, "qlinear_pointwise")
+    return device.type == "cpu" and avx2 and built
 
 
 class Int8Linear(nn.Module):

@@ -13,9 +13,10 @@ from torch.nn.functional import normalize, pad
 from torch.nn.utils.rnn import pad_sequence
 
 from paragen_lite.data.records import Example
+from paragen_lite.data.tagger import tag_words
 from paragen_lite.regions.store import RegionSource
 from paragen_lite.rtt_gan.generator import RegionBatch
-from paragen_lite.text import PAD, Vocabulary, mostly_foreign, tag_words
+from paragen_lite.text import PAD, Vocabulary, mostly_foreign
 
 LEAST_PICTURES = 5  # so that no picture can find its own caption
 MOST_PHRASES = 1000

@@ -1,10 +1,10 @@
 """The tuned path: the core's weights and outputs, in less time. docs/speed.md has each gain."""
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from jaxtyping import Float, Int
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from paragen_lite.decoding import State, Step
@@ -28,7 +28,7 @@ _SENTENCES_A_GROUP = 64  # fewer would pad less, and make the products too small
 class FastEncoder(RegionEncoder):
     def forward(self, regions: RegionBatch) -> Float[Tensor, "batch regions region"]:
         """What and where in one product, as each pass over the v_j takes long."""
-        dropout, what = self.what
+        dropout, what = cast(tuple[nn.Dropout, nn.Linear], self.what)
         inputs = torch.cat([dropout(regions.features), box_features(regions.boxes)], -1)
         weight = torch.cat([what.weight, self.where.weight], 1)
         v = F.linear(inputs.flatten(0, -2), weight, what.bias + self.where.bias).relu_()
