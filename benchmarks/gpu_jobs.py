@@ -8,6 +8,7 @@ import platform
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from threading import RLock
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
@@ -30,10 +31,13 @@ def run(
         for stream in (sys.stdout, sys.stderr):
             os.dup2(file.fileno(), stream.fileno())
     logging.basicConfig(format="%(message)s")
+    from tqdm import tqdm
+
     from benchmarks import stand_ins
     from paragen_lite.cache import CACHE_VARIABLE
 
     os.environ[CACHE_VARIABLE] = str(cache)
+    tqdm.set_lock(RLock())  # its own is a semaphore, which a killed job leaves behind
     stand_ins.install()
     try:
         result.write_text(json.dumps(work(settings, **options)))

@@ -27,10 +27,9 @@ STOCK = """
     sklearn sympy threadpoolctl tifffile timm tokenizers torch torchgen torchvision tqdm
     transformers triton typer typing_extensions urllib3 wadler_lindig yaml paragen_lite
 """.split()
-# Our releases of typer and huggingface-hub need these, and the image's releases do not.
-STOCK += (
-    "annotated_types httpcore2 httpx2 pydantic pydantic_core truststore typing_inspection".split()
-)
+# Our releases of typer, transformers and huggingface-hub need these, and the image's do not.
+STOCK += "annotated_types httpcore2 httpx2 kernels pydantic pydantic_core tomlkit".split()
+STOCK += ["truststore", "typing_inspection"]
 HIDING = """
 import sys
 from importlib.machinery import PathFinder
@@ -66,12 +65,12 @@ def test_every_step_passes_with_the_packages_of_a_stock_gpu_image(tmp_path):
     bare = {"PYTHONPATH": str(tmp_path), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     bare["PATH"] = str(tmp_path)  # no Java
     # Of the GPU tests: every kind of task, which so resumes on the CPU, and every kind of input.
-    some = "resumes and (TOMS or Fully or Semi) and not sum or computes and (Text or h-RNN)"
-    bare["PYTEST_ADDOPTS"] = f"-k '{some}'"
+    some = "resumes and (TOMS or Fully or Semi) or computes and (Text or h-RNN)"
+    bare["PYTEST_ADDOPTS"] = f"-k '{some} or extract_stores'"
     done, report = gpu_check(tmp_path / "out", "--profile=smoke", **bare)
     steps = report["steps"]
     assert done.returncode == 0 and report["passed"], (done.stderr, steps)
-    assert steps["tests"]["passed"] >= 7 and steps["resume"]["same_weights"]
+    assert steps["tests"]["passed"] >= 10 and steps["resume"]["same_weights"]
     assert steps["toms"]["loss"]["device"] != steps["toms"]["loss"]["cpu"]  # two real runs
     assert len(steps["bench"]["gains"]) == 4
 
