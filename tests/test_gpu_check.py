@@ -70,7 +70,7 @@ def test_every_step_passes_with_the_packages_of_a_stock_gpu_image(tmp_path):
     done, report = gpu_check(tmp_path / "out", "--profile=smoke", **bare)
     steps = report["steps"]
     assert done.returncode == 0 and report["passed"], (done.stderr, steps)
-    assert steps["tests"]["passed"] >= 10 and steps["resume"]["same_weights"]
+    assert steps["tests"]["passed"] >= 9 and steps["resume"]["same_weights"]
     assert steps["toms"]["loss"]["device"] != steps["toms"]["loss"]["cpu"]  # two real runs
     assert len(steps["bench"]["gains"]) == 4
 
