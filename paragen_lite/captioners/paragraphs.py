@@ -96,7 +96,7 @@ class ParagraphCaptioner(Captioner):
 
     kind, writing_type = "paragraphs", ParagraphWriting
     config_type: ClassVar[type] = ParagraphConfig
-    pictures_a_batch = 100
+    pictures_a_batch = 200
     config: ParagraphConfig
     writing: ParagraphWriting
     generator: Any

@@ -15,6 +15,7 @@ from typing import Any
 import psutil
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.data import DataLoader
 from torch.utils.flop_counter import FlopCounterMode
 from tqdm import tqdm
@@ -343,9 +344,9 @@ def _matmul_rate(hardware: Hardware, seconds: float) -> float:
 def useful_operations(case: Case) -> int:
     """The tuned path's products on one example of the mean length, which has no padding."""
     step, (typical,) = case.tuned(case.model(), Hardware()), case.data(1, 1, alike=True)
-    # The counter cannot see into oneDNN's LSTM.
+    # The counter cannot see into oneDNN's LSTM, or into fused attention.
     without_onednn = torch.backends.mkldnn.flags(False, allow_tf32=None, fp32_precision=None)
-    with without_onednn, FlopCounterMode(display=False) as counter:
+    with without_onednn, sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         step(typical)
     return counter.get_total_flops()
 

@@ -178,6 +178,9 @@ def read_inputs(
         pairs = texts.pairs and replace(texts.pairs, examples=texts.pairs.examples[:_SMOKE_PAIRS])
         texts = replace(texts, examples=texts.examples[:_SMOKE_PARAGRAPHS], pairs=pairs)
     captioned = load_for_profile(captions, profile) if captions else None
+    if captioned and captioned.skipped:
+        lost = captioned.name, len(captioned.skipped)
+        log.warning("%s: skipped %d entries. `paragen-lite inspect` says why.", *lost)
     for data in (dataset, captioned or dataset):
         for split in ("train", "val"):
             data.split(split)

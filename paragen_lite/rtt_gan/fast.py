@@ -37,15 +37,18 @@ class FastEncoder(RegionEncoder):
 
 class FastPlanner(Planner):
     def start(self, v: Float[Tensor, "batch regions region"], regions: RegionBatch) -> Any:
-        return (*super().start(v, regions)[:4], Reused(v), regions.mask.log())
+        weights = Reused(self.sentence_rnn.weight_ih), Reused(self.sentence_rnn.weight_hh)
+        return (*super().start(v, regions)[:4], Reused(v), regions.mask.log(), *weights)
 
     def step(self, previous: Float[Tensor, "batch embed"], state: Any) -> tuple[Plan, Any]:
-        h_p, c_p, h_s, c_s, v, log_prior = state
+        h_p, c_p, h_s, c_s, v, log_prior, from_input, from_state = state
         h_p, c_p = self.paragraph_rnn(self.norm(previous), (h_p, c_p))
         query = self.attention.alpha * self.attention.beta(torch.cat([h_p, h_s], 1))
         a = (v.dot(query[:, None])[:, 0] + log_prior).softmax(1)
-        h_s, c_s = self.sentence_rnn(self.sentence_input(v.mix(a[:, None])[:, 0], h_p), (h_s, c_s))
-        return Plan(h_s, self.stop(h_s)[:, 0], a), (h_p, c_p, h_s, c_s, v, log_prior)
+        gates = from_input.dot(self.sentence_input(v.mix(a[:, None])[:, 0], h_p))
+        gates = gates + from_state.dot(h_s) + self.sentence_rnn.bias_ih + self.sentence_rnn.bias_hh
+        h_s, c_s = lstm_update(gates, c_s)
+        return Plan(h_s, self.stop(h_s)[:, 0], a), (h_p, c_p, h_s, c_s, *state[4:])
 
     def sentence_input(self, f_v: Tensor, h_p: Tensor) -> Tensor:
         return f_v
@@ -132,9 +135,7 @@ class WordSteps:
         grid = grid.index_copy_(0, places, query).unflatten(0, (-1, width))
         f_l = self._attend(grid).flatten(0, 1).index_select(0, places)
         gates = gates + self.recurrent.dot(torch.cat([f_l, h_w], 1))
-        enter, forget, candidate, output = gates.to(c_w.dtype).chunk(4, 1)
-        c_w = torch.addcmul(forget.sigmoid() * c_w, enter.sigmoid(), candidate.tanh())
-        return output.sigmoid() * c_w.tanh(), c_w, f_l
+        return *lstm_update(gates, c_w), f_l
 
     def _attend(self, queries: Float[Tensor, "batch width embed"]) -> Tensor:
         if torch.is_grad_enabled() or not queries.is_cpu:
@@ -142,6 +143,13 @@ class WordSteps:
         # One kernel uses a picture's phrases twice while they are in the processor's cache.
         queries, vectors, log_a = (t[:, None] for t in (queries, self.vectors.matrix, self.log_a))
         return F.scaled_dot_product_attention(queries, vectors, vectors, log_a, scale=1.0)[:, 0]
+
+
+def lstm_update(gates: Float[Tensor, "rows 4*hidden"], c: Tensor) -> tuple[Tensor, Tensor]:
+    """What an LSTMCell does after its products. Returns h and c."""
+    enter, forget, candidate, output = gates.to(c.dtype).chunk(4, 1)
+    c = torch.addcmul(forget.sigmoid() * c, enter.sigmoid(), candidate.tanh())
+    return output.sigmoid() * c.tanh(), c
 
 
 class Reused:
