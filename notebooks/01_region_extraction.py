@@ -523,7 +523,7 @@ lesson.show(plt.gcf(), "region_mistakes", alt=alt, scenes_only=True)
 def grid_coverage(boxes: Float[Tensor, "regions 4"], side: int) -> Float[Tensor, "regions cells"]:
     """The share of each cell of a side x side grid that lies inside each box, row by row."""
     ### BEGIN SOLUTION
-    edges = torch.arange(side)
+    edges = torch.arange(side, device=boxes.device)
     left, top, right, bottom = (boxes * side)[:, :, None].unbind(1)
     across = (torch.minimum(right, edges + 1) - torch.maximum(left, edges)).clamp(min=0)
     down = (torch.minimum(bottom, edges + 1) - torch.maximum(top, edges)).clamp(min=0)
