@@ -31,9 +31,9 @@ tell-me-more-study: $(READY)  ## after the one above: the tables and claims, wit
 		--corpus "$(TELL_ME_MORE)/unpaired.txt" --captions "$(FLICKR8K)"
 
 pretrained: $(READY)  ## the models that ship, and their scores: figures/pretrained/
-	$(BIN)/paragen-lite train toms --dataset "$(FLICKR8K)" --out runs/pretrained/toms
+	$(BIN)/paragen-lite train toms --dataset "$(FLICKR8K)" --out runs/pretrained/toms --precision float32
 	$(BIN)/paragen-lite train rtt-gan --dataset "$(FLICKR8K)" --out runs/pretrained/rtt-gan \
-		--setting text-only --corpus "$(STANFORD)"
+		--precision float32 --setting text-only --corpus "$(STANFORD)"
 	cp -R runs/pretrained/. paragen_lite/pretrained/
 	$(BIN)/python benchmarks/pretrained.py "$(STANFORD)"
 
