@@ -475,12 +475,12 @@ verdict_table(summary, ["CIDEr", "repetition", "truth"])
 # - **Does the paper's recipe work?** Not without our fatigue: that row repeats as much as the one
 #   with no critics. Its scores may still shift, as the recipe brings another optimiser, which can
 #   change the captioner's favourite sentence. With the fatigue it ends most repeats, and can even
-#   beat ours in METEOR.
+#   beat ours in CIDEr.
 # - **Do the critics beat a rule that costs no training?** They beat blocking alone, but not
-#   sampling with it. In CIDEr, Sentence-Concat with blocking ties with Semi in our run, and is 13
-#   ahead in the three-seed study of lesson 07. Semi is the truer of the two, since sampled captions
-#   are often false.
-# - **What happens to truth, which no critic can see?** Semi's falls, by ten points or so. To say
+#   sampling with it. In CIDEr, Sentence-Concat with blocking is ahead of Semi, in our run and in
+#   the three-seed study of lesson 07. Semi is the truer of the two, since sampled captions are
+#   often false.
+# - **What happens to truth, which no critic can see?** Semi's falls, by ten points or more. To say
 #   one safe sentence six times is rarely wrong, and every new one is a risk.
 #
 # ## Scoring Semi where there are only captions

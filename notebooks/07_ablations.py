@@ -25,7 +25,7 @@
 #
 # This builds on the models of lessons 03 to 05, and the bootstrap of lesson 00. Two late sections
 # look ahead to lessons 08 and 09. Reading takes an hour and a half. In our `make course`, which
-# begins to train the models on the side, running took about ten minutes. Run alone, the lesson must
+# begins to train the models on the side, running took twelve minutes. Run alone, the lesson must
 # first train them all, and takes longer. New terms are in the [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
@@ -344,14 +344,14 @@ report(
 # %% [markdown]
 # Fully is far ahead of every baseline, and the critics add nothing to it. Semi needs them, but
 # either critic alone ends most of its repeats. Where two parts can do one job, taking out one of
-# them hides how useful it is. In CIDEr, Semi gains from each critic in our run, but only from the
-# topic-transition critic in the study.
+# them hides how useful it is. In CIDEr, the sentence critic adds nothing, in our run or in the
+# study. The topic-transition critic's gain is sure only in the study.
 #
 # Three more things differ from the paper. Regions-Hierarchical falls below Image-Flat in CIDEr, and
-# Semi + Fully below Fully. And Semi does not clearly beat Sentence-Concat in CIDEr, though it is
-# much truer: they tie in our run, and Semi loses in the study. Read the Semi rows' CIDEr beside
-# `words`. They must write six sentences, where a reference has three to six, and they use more
-# words than the references. So a variant can score higher just by keeping its sentences short.
+# Semi + Fully below Fully. And Semi loses to Sentence-Concat in CIDEr, though it is much truer.
+# Read the Semi rows' CIDEr beside `words`. They must write six sentences, where a reference has
+# three to six, and they use more words than the references. So a variant can score higher just by
+# keeping its sentences short.
 #
 # The checker cannot read Template's frames, so that row has no truth. Second reference is the
 # paper's "Human", but on scenes a grammar wrote both. It has one reference where the models have
@@ -529,9 +529,8 @@ doubtful.drop(columns="paper").join(alone).round(1)
 #
 # Even three seeds are not the last word. They share one scene encoder, and so one set of regions,
 # and the interval leaves out the luck of those. Our run has its own, and lies outside the study's
-# interval on five claims. The widest miss is "The sentence critic helps Semi": +23 in our run, and
-# −5 in the study. Two of the three contradicted claims are among the five, and our run shows a tie
-# on both. Only the harm that Semi's paragraphs do to Fully is found by both.
+# interval on six claims, four of them about Semi. Semi's scores are the least steady of all: a
+# change to the order in which our code adds its numbers, with the same seed, moved its CIDEr by 21.
 #
 # When a claim fails, ask which of these it is before you blame the paper:
 #
@@ -642,11 +641,11 @@ report(
 )
 
 # %% [markdown]
-# The reward raises the CIDEr of both models, though Fully's gain is sure only in the study: 11
-# points there, and 4 in our run. Fully stays about as true, but TOMS is less true and repeats about
-# twice as much, since it is paid for each sentence alone. Blocking ends all repetition, and costs
-# both some truth: when two things are "on the left", it forbids saying so. Fully hardly repeats on
-# scenes, so it gains nothing in return.
+# The reward raises the CIDEr of both models, Fully's by about 11 points in our run and in the
+# study. Fully stays about as true, but TOMS is less true and repeats about twice as much, since it
+# is paid for each sentence alone. Blocking ends all repetition, and costs both some truth: when two
+# things are "on the left", it forbids saying so. Fully hardly repeats on scenes, so it gains
+# nothing in return.
 #
 # ## Learning from text alone
 #
