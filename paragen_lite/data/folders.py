@@ -136,13 +136,14 @@ def _split(file: Path, folder: Path) -> str:
 
 def _rows_of_file(file: Path, source: Source, columns: Columns) -> list[Row]:
     """With the split that the file is named for, and its pictures' paths from the root."""
-    if len(source.read) > 1 and _split(file, source.root) == "test" and "image" in columns.needed:
+    several, split = len(source.read) > 1, _split(file, source.root)
+    if several and split == "test" and "image" in columns.needed:
         columns = replace(columns, needed=("image",))  # its texts may be secret
     rows = read_rows(file, columns)
     if not source.whole_folder:
         return rows
-    if len(source.read) > 1 and not columns.names("split"):
-        rows = [row._replace(split=row.split or _split(file, source.root)) for row in rows]
+    if several and not columns.names("split"):
+        rows = [row._replace(split=row.split or split) for row in rows]
     start = Path(os.path.relpath(file.parent, source.root))
     if start.name.lower() in _ANNOTATION_FOLDERS:
         start = start.parent

@@ -86,8 +86,12 @@ def _read(source: str | Path, need_photos: bool, columns: str | None) -> Dataset
 
 def assemble(source: Source, need_photos: bool) -> Dataset:
     """Without `need_photos`, only the texts are wanted: a missing photo or split loses nothing."""
-    rows = [row for row in source.rows if not _fault(row)]
-    skipped = [Skipped(row.where, _fault(row)) for row in source.rows if _fault(row)]
+    rows, skipped = [], []
+    for row in source.rows:
+        if why := _fault(row):
+            skipped.append(Skipped(row.where, why))
+        else:
+            rows.append(row)
     # Only the files can tell whether a.jpg and images/a.jpg are one picture.
     written = {(folded(row.picture), row.split) for row in rows}
     namesakes = len(written) > len({stem(name) for name, _ in written})
