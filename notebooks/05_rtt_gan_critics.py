@@ -503,7 +503,7 @@ lesson.show(score_rows(by_sentence, apart, title), "rtt_semi_sentences", alt=alt
 
 # %% [markdown]
 # So it is: the models that repeat most have the best CIDEr for their later sentences, and cover
-# least. The critics give up some of that CIDEr for nearly twice the coverage.
+# least. The critics give up some of that CIDEr for more than twice the coverage.
 
 # %%
 if held:

@@ -523,8 +523,8 @@ for number, video in enumerate(val[:2]):
 # %% [markdown]
 # All three write fluently, and mostly name the right setting and the right things. What goes wrong
 # is the story: a speed, a direction, or a whole event that never happened. Such a **hallucination**
-# reads as well as a true sentence, so only the video can expose it. The model with no motion has
-# the most red, and ours has some too.
+# reads as well as a true sentence, so only the video can expose it. All three have some red, ours
+# too.
 #
 # ## Attention over time
 #
