@@ -25,8 +25,9 @@
 #
 # This builds on the models of lessons 03 to 05, and the bootstrap of lesson 00. Two late sections
 # look ahead to lessons 08 and 09. Reading takes an hour and a half. With nothing in the cache,
-# allow a quarter of an hour to train its models; `make course` begins that on the side. New terms
-# are in the [glossary](../docs/glossary.md).
+# allow a quarter of an hour to train its models; `make course` begins that on the side. If you have
+# less time, name the `tables` that you want below. New terms are in the
+# [glossary](../docs/glossary.md).
 
 # %% tags=["install"]
 import importlib.util
@@ -43,6 +44,7 @@ dataset = "scenes"  # or the path of a data set of captions, paragraphs or both,
 profile = "lite"
 seeds = 1
 figures = None  # `paragen-lite run` names a folder to save figures and tables in
+tables = None  # all; or only some, such as "toms_table1, toms_table3"
 corpus = None  # these three are lesson 05's
 captions = None
 init_from = None
@@ -63,7 +65,7 @@ from paragen_lite.plots import scores as score_plots
 
 # %%
 lesson = Lesson(dataset, profile, seeds, figures)
-study = Study(lesson, corpus, captions, init_from, motion_weights)
+study = Study(lesson, tables, corpus, captions, init_from, motion_weights)
 inputs, still = study.inputs, not lesson.data.moving  # videos fill RTT-GAN's Table 4, and no other
 effects = pd.Series({claim.name: claim.paper for claim in claims.CLAIMS if not claim.ours})
 title = "What the papers claim (their figures, on Flickr8k and Stanford)"
@@ -393,12 +395,11 @@ study.report("toms_table2", "TOMS as a paragraph writer", alt, ["CIDEr", "truth"
 # Here is each claim's difference, as each seed alone would report it:
 
 # %%
-if seeds == 1 or not still:
+by_seed = claims.claims_by_seed(study.results, inputs.joined)
+source, name = lesson.label, "claims_by_seed"
+if seeds == 1 or by_seed.empty:
     by_seed = lesson.committed("claims_by_seed", "scenes-study")
     source, name = "committed run, drawn scenes", None
-else:
-    by_seed = claims.claims_by_seed(study.results, inputs.joined)
-    source, name = lesson.label, "claims_by_seed"
 alt = "An interval for each claim and seed. For many claims, the seeds' intervals lie apart."
 lesson.show(score_plots.seeds_chart(by_seed, f"One seed at a time ({source})"), name, alt=alt)
 
@@ -483,8 +484,8 @@ lesson.check("my_verdict", globals())
 # verdict is *inconclusive*, however far from 0 it lies.
 
 # %%
-if still:
-    ours = claims.claims_table(study.results, inputs.joined)
+ours = claims.claims_table(study.results, inputs.joined)
+if not ours.empty:
     lesson.save(ours, "claims")
     if seeds > 1:
         lesson.save(by_seed, "claims_by_seed")
@@ -546,7 +547,7 @@ doubtful.drop(columns="paper").join(alone).round(1)
 # and its key.
 
 # %%
-if still:
+if study.rows["rtt_table1"]:
     study.hand_out_ballot()
 study.paper_numbers("rtt_table3").set_index("model")["value"].to_frame("the paper's share of votes (%)")
 
@@ -582,7 +583,7 @@ study.paper_numbers("rtt_table3").set_index("model")["value"].to_frame("the pape
 # `speed` are right. A guess gets half.
 
 # %%
-videos = rtt_tables.video_inputs(inputs)
+videos = rtt_tables.video_inputs(inputs) if "rtt_table4" in study.wanted else None
 study.add("rtt_table4", rtt_tables.table4(videos, "test") if videos else [], videos)
 if videos and not videos.motion:
     print("You asked for no motion, so the models that need motion are left out.")
@@ -614,7 +615,7 @@ study.report(
 
 # %%
 study.add("beyond", rtt_tables.beyond(inputs, "test") if still else [])
-if still:
+if study.rows["beyond"]:
     lesson.save(rtt_tables.reward_history(study.models), "beyond_training")
 study.report(
     "beyond", "A rule and a reward", "Bars: the reward raises CIDEr, and blocking lowers truth.",
@@ -639,7 +640,7 @@ study.report(
 # %%
 alt = "A text in training, or a picture in use, goes through the encoder and a bridge to the generator."
 lesson.show(diagrams.text_only_diagram(), "text_only_diagram", alt=alt, scenes_only=True)
-if still:
+if still and "beyond_text_only" in study.wanted:
     alt = "Paragraphs and pictures form two clouds. After the bridge, the clouds overlap."
     figure = charts.two_clouds(study.modality_gap(), f"The modality gap ({lesson.label})")
     lesson.show(figure, "beyond_gap", alt=alt)

@@ -74,6 +74,9 @@ def run(
         Path | None, typer.Option(help="A folder in place of figures/<dataset>.")
     ] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Train again what is cached.")] = False,
+    tables: Annotated[
+        str | None, typer.Option(help="Lesson 07: only these, as in toms_table1,toms_table3.")
+    ] = None,
     corpus: CorpusOption = None,
     captions: CaptionsOption = None,
     init_from: InitOption = None,
@@ -87,7 +90,7 @@ def run(
     written = paragen_lite.run(
         lessons or (), dataset=dataset, profile=profile, seeds=seeds, out=out, fresh=fresh,
         corpus=corpus, captions=captions, init_from=init_from, device=device, precision=precision,
-        motion_weights=motion_weights, regions=regions, columns=columns,
+        motion_weights=motion_weights, regions=regions, columns=columns, tables=tables,
     )  # fmt: skip
     print(*written, sep="\n")
 

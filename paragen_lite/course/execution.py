@@ -30,7 +30,7 @@ class _OwnInterpreter(AsyncKernelManager):
     @property
     def kernel_spec(self) -> KernelSpec:
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        return KernelSpec(argv=[*argv, "--log-level=ERROR"], language="python")
+        return KernelSpec(argv=[*argv, "--log-level=CRITICAL"], language="python")
 
 
 def execute_lesson(

@@ -123,10 +123,9 @@ def _clear_figures(
     staying -= {*files, *charts, *unfinished}
     going = [name for name in ours if name not in staying]
 
-    # No copy is kept of what a lesson gives again, unless votes or the lessons' plots need it.
+    # No copy is kept of what a lesson gives again, unless votes need it.
     routine = {name for entry in alike.values() for name in entry["files"] if ours.get(name)}
-    plotted = {n for n in going if goal.shipped and n.endswith(".csv") and n not in files}
-    routine -= {BALLOT_KEY, *plotted}
+    routine -= {BALLOT_KEY, *(n for n in going if n.endswith(".csv") and n not in files)}
     kept = [n for n in going if n not in routine and _digest(goal.figures / n) != files.get(n)]
     keep_aside([goal.figures / name for name in kept], goal.aside)
     for name in going:

@@ -45,7 +45,7 @@ from paragen_lite.errors import UserError
 from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
 from paragen_lite.training.processes import launched_processes
 
-_TIMES_THE_MACHINE, _LEARNS_FROM_TEXT = "06", "07"
+_TIMES_THE_MACHINE, _HAS_THE_TABLES = "06", "07"
 _SEE_MOTION = {"07", "08"}
 
 log = logging.getLogger(__name__)
@@ -59,6 +59,7 @@ def run(
     seeds: int | None = None,
     out: str | Path | None = None,
     fresh: bool = False,
+    tables: str | Sequence[str] | None = None,
     corpus: str | Path | None = None,
     captions: str | Path | None = None,
     init_from: str | Path | None = None,
@@ -70,8 +71,8 @@ def run(
 ) -> list[Path]:
     """Execute the lessons (all, if none is named), and return the executed notebooks' paths.
 
-    `seeds` defaults to one on the drawn scenes and three on real data. The arguments from
-    `corpus` on mean what they do to `train`.
+    `seeds` defaults to one on the drawn scenes and three on real data. `tables` names those that
+    lesson 07 builds. The arguments from `corpus` on mean what they do to `train`.
     """
     if isinstance(dataset, Dataset):
         raise UserError(f"Each lesson reads the data set for itself. Give {dataset.name}'s path.")
@@ -82,6 +83,7 @@ def run(
         raise UserError(f"--seeds is {seeds}. It counts the runs of each model: give 1 or more.")
     if launched_processes() > 1:
         raise UserError("The lessons run in one process. Use torchrun with `train` only.")
+    chosen = _chosen_tables(tables, numbers) if tables else None
     expected = {source.stem: expected_files(source.stem, read_lesson(source)) for source in sources}
     hardware = choose_hardware(device, precision, wide=profile == "paper")
     data = load_for_profile(dataset, profile, regions, columns)
@@ -93,10 +95,11 @@ def run(
     digests = _checked(data, profile, inputs, numbers) if inputs or data.moving else {}
     seeds = seeds or (1 if data.drawn or profile == "smoke" else 3)
 
-    flags = ["--dataset", _public(dataset), "--profile", profile, "--seeds", str(seeds)]
+    flags = ["--dataset", public_name(dataset), "--profile", profile, "--seeds", str(seeds)]
     for name, path in inputs.items():
-        flags += [f"--{name.replace('_', '-')}", _public(path)]
-    flags += ["--regions", _public(regions)] if regions else []
+        flags += [f"--{name.replace('_', '-')}", public_name(path)]
+    flags += ["--tables", chosen] if chosen else []
+    flags += ["--regions", public_name(regions)] if regions else []
     flags += ["--columns", columns] if columns else []
     flags += ["--fresh"] * fresh + (["--device", device] if device else [])
     flags += ["--precision", precision] if precision else []
@@ -108,7 +111,7 @@ def run(
         about["data_sample"] = data_sample(whole)
     if out or data.drawn:
         folder = Path(out).expanduser() if out else None
-        goal = choose_destination(data.name, profile, seeds, folder, bool(inputs))
+        goal = choose_destination(data.name, profile, seeds, folder, bool(inputs or chosen))
     else:
         goal = _own_destination(data.name, dataset, about)
     check_data(goal, about, dataset)
@@ -121,7 +124,8 @@ def run(
     variables[REGIONS_VARIABLE] = str(regions) if regions else None
     variables[FRESH_VARIABLE] = str(time.time()) if fresh else None
     idle_core = data.drawn and profile == "lite" and hardware.device.type == "cpu"
-    idle_core &= cpu_count() > 1
+    idle_core &= cpu_count() > 1 and not chosen
+    optional = inputs | ({"tables": chosen} if chosen else {})
     with (
         environment({name: value for name, value in variables.items() if value}),
         ExitStack() as ahead,
@@ -132,14 +136,14 @@ def run(
                 ahead.close()
             elif jobs and idle_core and (at == 0 or numbers[at - 1] == _TIMES_THE_MACHINE):
                 ahead.enter_context(training_ahead(jobs, profile, seeds, inputs))
-            written.append(_run_lesson(source, dataset, inputs, goal, about))
+            written.append(_run_lesson(source, dataset, optional, goal, about))
     return written
 
 
 def _run_lesson(
     source: Path,
     dataset: str | Path,
-    inputs: Mapping[str, str],
+    optional: Mapping[str, str],
     goal: Destination,
     about: dict[str, Any],
 ) -> Path:
@@ -150,7 +154,7 @@ def _run_lesson(
         staged.mkdir()
         given = {"dataset": str(dataset), "profile": about["profile"], "seeds": about["seeds"]}
         given["figures"] = str(staged)
-        ran = execute_lesson(source, lesson, given, Path(scratch), goal.aside, inputs)
+        ran = execute_lesson(source, lesson, given, Path(scratch), goal.aside, optional)
         copy, minutes = tidy(ran, lesson, committed=False), (time.monotonic() - started) / 60
         held.enter_context(folder_lock(goal))
         try:
@@ -195,6 +199,14 @@ def _own_destination(name: str, source: str | Path, about: dict[str, Any]) -> De
     return numbered(number)
 
 
+def _chosen_tables(typed: str | Sequence[str], lessons: Sequence[str]) -> str:
+    from paragen_lite.experiments.claims import named_tables  # as in `_checked`
+
+    if _HAS_THE_TABLES not in lessons:
+        raise UserError(f"--tables is for lesson {_HAS_THE_TABLES}. Name it, or leave that out.")
+    return ",".join(named_tables(typed))
+
+
 def _checked(
     data: Dataset, profile: str, inputs: Mapping[str, Any], lessons: Sequence[str]
 ) -> dict[str, str]:
@@ -208,11 +220,11 @@ def _checked(
         raise UserError("The lessons' --init-from is an rtt-gan model that learned from pictures.")
     if data.moving and _SEE_MOTION.intersection(lessons):
         _ = read.motion
-    if read.corpus and _LEARNS_FROM_TEXT in lessons and not data.moving:
+    if read.corpus and _HAS_THE_TABLES in lessons and not data.moving:
         check_enough(read.corpus.examples)
     return {name: read.digests()[name] for name in inputs}
 
 
-def _public(source: str | Path) -> str:
+def public_name(source: str | Path) -> str:
     """The manifest is committed, so it names a data set but not the folder that holds it."""
     return str(source) if str(source) in (SCENES, "none") else f"PATH/{Path(source).resolve().name}"

@@ -29,11 +29,12 @@ _BALLOT_PICTURES = 12
 
 
 class Study:
-    """The arguments after `lesson` are those of `read_inputs`."""
+    """The arguments after `tables` are those of `read_inputs`."""
 
     paper_numbers = staticmethod(paper_numbers)
 
-    def __init__(self, lesson: Lesson, *arguments: Any) -> None:
+    def __init__(self, lesson: Lesson, tables: str | None, *arguments: Any) -> None:
+        self.wanted = claims.named_tables(tables)
         self.lesson, self.inputs = lesson, read_inputs(lesson.data, lesson.profile, *arguments)
         self.rows: dict[str, list[Row]] = {}  # this and the next two are by a table's name
         self.results: dict[str, Results] = {}
@@ -46,12 +47,12 @@ class Study:
 
     def train(self) -> None:
         """The rows of all the tables that a claim rests on."""
-        self.rows = claims.study_rows(self.inputs)
+        self.rows = claims.study_rows(self.inputs, "test", self.wanted)
         self.models = claims.train_study(self.inputs, self.rows, self.lesson.seeds)
 
     def add(self, name: str, rows: list[Row], inputs: Any = None) -> None:
         """Trains the rows of another table, perhaps on other `inputs`."""
-        self.rows[name] = rows
+        self.rows[name] = rows = rows if name in self.wanted else []
         self.models |= train_rows(inputs or self.inputs, rows, self.lesson.seeds) if rows else {}
 
     def report(
@@ -68,6 +69,9 @@ class Study:
     ) -> pd.DataFrame | None:
         """Draws the metrics `drawn` of the rows that match `only`. Lists all rows but `hide`."""
         lesson, rows = self.lesson, self.rows[name]
+        if name not in self.wanted:
+            print("`tables` leaves this table out.")
+            return None
         if not rows:
             print(f"{lesson.data.name} lacks the kind of data that this table needs.")
             return None
@@ -80,8 +84,9 @@ class Study:
             lesson.save(labelled(long, joined), name)
             lesson.save(labelled(summary, joined), f"{name}_intervals")
         else:  # its rows share the files of the other ideas that came after the papers
-            lesson.save(pd.concat([long_table(self.results["beyond"]), long]), "beyond")
-            lesson.save(pd.concat([self.summaries["beyond"], summary]), "beyond_intervals")
+            before = long_table(self.results["beyond"]) if "beyond" in self.results else None
+            lesson.save(pd.concat([before, long]), "beyond")
+            lesson.save(pd.concat([self.summaries.get("beyond"), summary]), "beyond_intervals")
 
         data = rows[0].pictures.regions.dataset
         source = f"this run, {'drawn ' * data.drawn}{data.name}{', joined captions' * joined}"

@@ -1,18 +1,24 @@
 """The papers' claims and ours, each a difference of two rows, and each one's verdict."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
 import pandas as pd
 
+from paragen_lite.errors import UserError
 from paragen_lite.experiments import rtt_tables, toms_tables
 from paragen_lite.experiments.inputs import Inputs
 from paragen_lite.experiments.tables import Results, Row, paper_numbers
 from paragen_lite.experiments.variants import Models, train_variants
 from paragen_lite.metrics.intervals import Score, interval_over_seeds
 
+TABLES = (
+    "toms_table1", "toms_table2", "toms_table3", "rtt_generator", "rtt_table1", "rtt_table2",
+    "rtt_table4", "rtt_semi_sentences", "beyond", "beyond_text_only",
+)  # fmt: skip
 COLUMNS = ["claim", "paper", "measured", "low", "high", "verdict"]
 COLUMNS += ["table", "better", "better_value", "worse", "worse_value"]  # where to find the two rows
 
@@ -88,20 +94,35 @@ def _testable(joined: bool) -> list[Claim]:
     return [claim for claim in CLAIMS if not (joined and claim.needs_pairs)]
 
 
-def study_rows(inputs: Inputs, split: str = "test") -> dict[str, list[Row]]:
+def named_tables(typed: str | Sequence[str] | None) -> list[str]:
+    """Those of lesson 07's tables that the user named, or all if they named none."""
+    text = typed if isinstance(typed, str) else " ".join(typed or ())
+    names = {name.removesuffix(".csv") for name in re.findall(r"[^\s,;]+", text.lower())}
+    if unknown := sorted(names - set(TABLES)):
+        raise UserError(f"There is no table '{unknown[0]}'. Choose from: {', '.join(TABLES)}.")
+    return [name for name in TABLES if name in names or not names]
+
+
+def study_rows(
+    inputs: Inputs, split: str = "test", wanted: Collection[str] = TABLES
+) -> dict[str, list[Row]]:
     """Captions fill TOMS's Tables 1 and 3, and paragraphs the others. Semi needs neither.
 
     These tables are of still pictures, so videos fill none.
     """
     still = not inputs.dataset.moving
     captions, paragraphs = still and inputs.has_captions, still and not inputs.joined
+    tables = {
+        "toms_table1": (toms_tables.table1, captions),
+        "toms_table2": (toms_tables.table2, paragraphs),
+        "toms_table3": (toms_tables.table3, captions),
+        "rtt_generator": (rtt_tables.generators, paragraphs),
+        "rtt_table1": (rtt_tables.table1, still),
+        "rtt_table2": (rtt_tables.table2, paragraphs),
+    }
     return {
-        "toms_table1": toms_tables.table1(inputs, split) if captions else [],
-        "toms_table2": toms_tables.table2(inputs, split) if paragraphs else [],
-        "toms_table3": toms_tables.table3(inputs, split) if captions else [],
-        "rtt_generator": rtt_tables.generators(inputs, split) if paragraphs else [],
-        "rtt_table1": rtt_tables.table1(inputs, split) if still else [],
-        "rtt_table2": rtt_tables.table2(inputs, split) if paragraphs else [],
+        name: rows(inputs, split) if possible and name in wanted else []
+        for name, (rows, possible) in tables.items()
     }
 
 

@@ -22,7 +22,7 @@ from paragen_lite.data.readers import load_for_profile
 FIRST, LATER = "00_task_and_metrics", "07_ablations"
 SCRIPT, NOTEBOOK = Path(f"notebooks/{FIRST}.py"), Path(f"notebooks/{FIRST}.ipynb")
 TEXT = """# %% tags=["parameters"]
-dataset = profile = seeds = figures = None
+dataset = profile = seeds = figures = tables = None
 
 # %% A title
 answer = 'one'
@@ -53,9 +53,10 @@ def executed(tmp_path, monkeypatch, few_scenes):
     SCRIPT.with_name("jupytext.toml").write_text('formats = "ipynb,py:percent"')
     done = []
 
-    def execute(source, lesson, parameters, *_):
+    def execute(source, lesson, parameters, scratch, aside, optional):
         done.append(source.stem)
         ran, names = deepcopy(lesson), {}
+        parameters = {**parameters, **optional}
         given = "\n".join(f"{name} = {json.dumps(value)}" for name, value in parameters.items())
         tags = {"tags": ["injected-parameters"]}
         ran.cells.insert(1, nbformat.v4.new_code_cell(given, metadata=tags))
@@ -317,6 +318,22 @@ def test_the_key_of_an_earlier_ballot_is_kept(name):
         later(f"save('{name}', '{text}')")
         run([7], out="out")
     assert kept("out/notebooks", "ballot_key.json") == ["first"]
+
+
+def test_a_run_of_some_tables_keeps_the_others_aside_and_spares_the_committed_run():
+    code = "for name in (tables or 'beyond,rtt_table1').split(','): save(name + '.csv', name)"
+    later(code)
+    run([7], out="out")
+    run([7], out="out", tables=["Beyond"])
+    assert "rtt_table1.csv" not in files("out")
+    assert kept("out/notebooks", "rtt_table1.csv") == ["rtt_table1"]
+    assert "--tables beyond" in Path("out/manifest.json").read_text()
+    run([7], tables="beyond")
+    assert "beyond.csv" in files("figures/scenes-own")
+    with pytest.raises(UserError, match="no table 'table1'. Choose from: toms_table1"):
+        run([7], tables="table1")
+    with pytest.raises(UserError, match="--tables is for lesson 07"):
+        run([0], tables="beyond")
 
 
 def test_a_lesson_still_finds_a_committed_table_that_went_stale():

@@ -12,7 +12,14 @@ from paragen_lite.data.readers import clips_for_profile, load_for_profile
 from paragen_lite.experiments import profiles, rtt_tables, tuning
 from paragen_lite.experiments import variants as v
 from paragen_lite.experiments.baselines import best_count, fill_template
-from paragen_lite.experiments.claims import CLAIMS, claims_table, study_rows, train_study
+from paragen_lite.experiments.claims import (
+    CLAIMS,
+    TABLES,
+    claims_table,
+    named_tables,
+    study_rows,
+    train_study,
+)
 from paragen_lite.experiments.inputs import Inputs
 from paragen_lite.experiments.tables import build_table, long_table
 from paragen_lite.experiments.toms_tables import topic_groups
@@ -154,6 +161,15 @@ def test_on_photos_only_the_rows_of_a_claim_get_every_seed(study, monkeypatch):
     wanted = set(train_study(photos, rows, [0, 1]))
     once = {variant for variant, _ in wanted if (variant, 1) not in wanted}
     assert once == {v.TOMS_SUM, v.BY_REGIONS[1], v.VISUAL_ATTENTION, v.BOTH_ATTENTIONS}
+
+
+def test_named_tables_need_their_own_models_only_and_test_their_own_claims(study):
+    rows = study_rows(study.inputs, "test", named_tables("TOMS_table1.csv; beyond"))
+    models = train_study(study.inputs, rows, [0])
+    assert {variant for variant, _ in models} == {v.NIC, v.ATT_FCN, v.TOMS}
+    found = claims_table({name: build_table(own, models).scores for name, own in rows.items()})
+    assert found.equals(claims_table(study.tables).query("table == 'toms_table1'"))
+    assert named_tables(None) == named_tables(TABLES[::-1]) == list(TABLES)
 
 
 def test_videos_fill_table_4_alone_and_photos_never_do(scenes):
