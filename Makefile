@@ -12,7 +12,7 @@ READY := .venv/ready
 # The tests start Python some hundred times. It must not compile the package each time.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: front-page tables course study flickr8k flickr8k-rtt flickr8k-study tell-me-more tell-me-more-study localized-narratives critics-study search pretrained truth bench gpu-check book test types pytest lab sync
+.PHONY: front-page tables course study flickr8k flickr8k-toms flickr8k-rtt flickr8k-study tell-me-more tell-me-more-study localized-narratives critics-study search pretrained pretrained-scores truth bench gpu-check book test types pytest lab sync
 
 course: $(READY)  ## the lessons on drawn scenes: notebooks/ and figures/scenes/
 	$(BIN)/paragen-lite run
@@ -22,6 +22,9 @@ study: $(READY)  ## every table with three seeds: figures/scenes-study/
 
 flickr8k: $(READY)  ## the lessons on real photos: figures/flickr8k/
 	$(BIN)/paragen-lite run 00 01 02 03 --dataset "$(FLICKR8K)"
+
+flickr8k-toms: $(READY)  ## TOMS's tables and claims alone, with three seeds: figures/flickr8k/
+	$(BIN)/paragen-lite run 07 --dataset "$(FLICKR8K)" --tables toms_table1,toms_table3
 
 flickr8k-rtt: $(READY)  ## RTT-GAN's Semi setting on real photos: figures/flickr8k/rtt_semi_*
 	$(BIN)/paragen-lite run 05 --dataset "$(FLICKR8K)" --seeds 1 --corpus "$(STANFORD)"
@@ -56,13 +59,17 @@ pretrained: $(READY)  ## the models that ship, and their scores: figures/pretrai
 	$(BIN)/python -m benchmarks.pretrained "$(COCO)" "$(STANFORD)" runs/pretrained
 	$(BIN)/python -m benchmarks.fine_tuning "$(TELL_ME_MORE)"
 
+pretrained-scores: $(READY)  ## the same scores, of the weights that are there
+	$(BIN)/python -m benchmarks.pretrained "$(COCO)" "$(STANFORD)"
+	$(BIN)/python -m benchmarks.fine_tuning "$(TELL_ME_MORE)"
+
 truth: $(READY)  ## invented objects on real photos, and real videos: figures/truth/
 	$(BIN)/python -m benchmarks.truth objects "$(COCO_OBJECTS)"
 	$(BIN)/python -m benchmarks.truth published "$(LLAVA)"
 	$(BIN)/python -m benchmarks.truth videos "$(MSVD)"
 
 bench: $(READY)  ## the tuned path against the papers' recipe: figures/speed.csv
-	$(BIN)/paragen-lite bench --csv figures/speed.csv
+	$(BIN)/python -m benchmarks.speed
 
 gpu-check:  ## on a GPU, with its machine's own Python and no install: runs/gpu-check/report.json
 	$(PYTHON) -m benchmarks.gpu_check --out runs/gpu-check

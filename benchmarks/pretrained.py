@@ -1,12 +1,13 @@
 """The second stage of the models that ship, on COCO's photos, and their scores.
 
-    python -m benchmarks.pretrained PATH/coco-val2017 PATH/stanford runs/pretrained
+    python -m benchmarks.pretrained PATH/coco-val2017 PATH/stanford [runs/pretrained]
 
 The last folder holds the first stages, `text-only` and `flickr8k`, which `make pretrained` trains.
-This writes paragen_lite/pretrained/ and figures/pretrained/.
+With it, this writes paragen_lite/pretrained/. The scores go to figures/pretrained/.
 """
 
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from random import Random
@@ -32,7 +33,14 @@ RTT_GAN = {
 }  # fmt: skip
 
 
-def main(coco: Path, stanford: Path, runs: Path) -> None:
+def ship(name: str, data: Dataset, start: Path, settings: Mapping[str, object]) -> None:
+    out = start.with_name(name)
+    train(name, data, out, init_from=start, overrides=settings)
+    weights = {key: values.half() for key, values in read_weights(out).items()}
+    save_files(PRETRAINED[name], read_about(out), weights)  # half the size, in git
+
+
+def main(coco: Path, stanford: Path, runs: Path | None = None) -> None:
     corpus, words = read_corpus(stanford), ObjectWords()
     assert corpus.pairs, "The Stanford data has no validation or test photos."
     labels = read_labels(coco / "annotations" / "instances_val2017.json")
@@ -43,23 +51,19 @@ def main(coco: Path, stanford: Path, runs: Path) -> None:
     for people, count in VALIDATION.items():
         val += random.sample([e for e in areas if ("person" in present[e]) == people], count)
 
-    # As the test split, the Stanford photos keep any copies of them out of training.
-    held_out = [replace(e, split="val") for e in val]
-    held_out += [replace(e, split="test") for e in corpus.pairs.examples]
-    borrower, captions, paragraphs = Borrower([e.paragraphs[0] for e in corpus.examples]), [], []
-    for photo in (e for e in areas if e not in val):
-        times = 1 if "person" in present[photo] else RARE
-        captions.append(replace(photo, split="train", captions=photo.captions * times))
-        told = borrower.paragraphs(photo, areas[photo], 5 * times)
-        paragraphs.append(replace(photo, split="train", captions=(), paragraphs=told))
-    for name, start, own, settings in (
-        ("rtt-gan", "text-only", paragraphs, RTT_GAN),
-        ("toms", "flickr8k", captions, {"epochs": 4}),
-    ):
-        data = Dataset(coco.name, (*own, *held_out))
-        train(name, data, runs / name, init_from=runs / start, overrides=settings)
-        weights = {key: values.half() for key, values in read_weights(runs / name).items()}
-        save_files(PRETRAINED[name], read_about(runs / name), weights)  # half the size, in git
+    if runs:
+        # As the test split, the Stanford photos keep any copies of them out of training.
+        held_out = [replace(e, split="val") for e in val]
+        held_out += [replace(e, split="test") for e in corpus.pairs.examples]
+        borrower = Borrower([e.paragraphs[0] for e in corpus.examples])
+        captions, paragraphs = [], []
+        for photo in (e for e in areas if e not in val):
+            times = 1 if "person" in present[photo] else RARE
+            captions.append(replace(photo, split="train", captions=photo.captions * times))
+            told = borrower.paragraphs(photo, areas[photo], 5 * times)
+            paragraphs.append(replace(photo, split="train", captions=(), paragraphs=told))
+        ship("rtt-gan", Dataset(coco.name, (*paragraphs, *held_out)), runs / "text-only", RTT_GAN)
+        ship("toms", Dataset(coco.name, (*captions, *held_out)), runs / "flickr8k", {"epochs": 4})
 
     on_stanford, on_val = {}, {}
     for name in PRETRAINED:

@@ -13,6 +13,7 @@ from paragen_lite.course.manifest import (
     processor,
     write_manifest,
 )
+from paragen_lite.course.runner import public_name
 from paragen_lite.data.files import read_json
 
 ROOT = Path(__file__).parents[1]
@@ -24,9 +25,9 @@ def save_table(table: pd.DataFrame, path: Path, float_format: str | None = None)
     rounded = table if float_format else table.round(3)
     rounded.to_csv(path, index=False, lineterminator="\n", float_format=float_format)
 
-    script, *words = map(Path, sys.argv)  # a data set is named, but not the folder that holds it
-    arguments = [f"PATH/{word.name}" if len(word.parts) > 1 else word.name for word in words]
-    command = shlex.join(["python", "-m", f"benchmarks.{script.stem}", *arguments])
+    script, *words = sys.argv
+    arguments = [public_name(word) if len(Path(word).parts) > 1 else word for word in words]
+    command = shlex.join(["python", "-m", f"benchmarks.{Path(script).stem}", *arguments])
     made = {"commit": commit_of(ROOT), "command": command, "processor": processor()}
     manifest = path.with_name(MANIFEST)
     files = read_json(manifest)["files"] if manifest.exists() else {}
