@@ -21,12 +21,12 @@ study: $(READY)  ## every table with three seeds: figures/scenes-study/
 	$(BIN)/paragen-lite run 07 --seeds 3
 
 flickr8k: $(READY)  ## the lessons on real photos: figures/flickr8k/
-	$(BIN)/paragen-lite run 00 01 02 03 --dataset "$(FLICKR8K)"
+	$(BIN)/paragen-lite run 00 01 02 03 --dataset "$(FLICKR8K)" --seeds 1
 
 flickr8k-toms: $(READY)  ## TOMS's tables and claims alone, with three seeds: figures/flickr8k/
 	$(BIN)/paragen-lite run 07 --dataset "$(FLICKR8K)" --tables toms_table1,toms_table3
 
-flickr8k-rtt: $(READY)  ## RTT-GAN's Semi setting on real photos: figures/flickr8k/rtt_semi_*
+flickr8k-rtt: $(READY)  ## RTT-GAN's Semi setting on real photos: figures/flickr8k/
 	$(BIN)/paragen-lite run 05 --dataset "$(FLICKR8K)" --seeds 1 --corpus "$(STANFORD)"
 
 flickr8k-study: $(READY)  ## the tables and claims, with three seeds
