@@ -12,7 +12,6 @@ from paragen_lite import describe
 from paragen_lite.course.kept import kept_generator
 from paragen_lite.course.lesson import Lesson
 from paragen_lite.course.loaders import ParagraphData
-from paragen_lite.course.photos import SAMPLES
 from paragen_lite.plots import pictures
 from paragen_lite.plots.theme import INK
 
@@ -50,6 +49,6 @@ def attention_gif(path: Path) -> None:
 
 if __name__ == "__main__":
     OUT.mkdir(exist_ok=True)
-    (result,) = describe(SAMPLES[0].file)
+    (result,) = describe(OUT / "dogs.jpg")  # the README has its credit
     result.figure().savefig(OUT / "photo.jpg", dpi=100, bbox_inches="tight")
     attention_gif(OUT / "scene.gif")
