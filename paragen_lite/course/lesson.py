@@ -12,6 +12,7 @@ import matplotlib.pyplot as plt
 import pandas as pd
 from IPython.display import display
 from matplotlib.figure import Figure
+from PIL import Image
 
 from paragen_lite.cache import atomic
 from paragen_lite.course.exercises.index import find_exercise
@@ -106,6 +107,9 @@ class Lesson:
         png = io.BytesIO()
         figure.savefig(png, format="png", dpi=100, bbox_inches="tight", metadata={"Software": None})
         plt.close(figure)
+        if not any(axes.images for axes in figure.axes):  # a palette saves two thirds of a chart
+            chart, png = Image.open(png).convert("RGB"), io.BytesIO()
+            chart.quantize(method=Image.Quantize.MAXCOVERAGE).save(png, "png", optimize=True)
         if name and self._figures and (self.data.drawn or not scenes_only):
             _write(self._figures / f"{name}.png", png.getvalue())
         _display(png.getvalue(), "image/png", alt)
