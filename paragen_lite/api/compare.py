@@ -16,7 +16,7 @@ from paragen_lite.errors import UserError
 from paragen_lite.experiments.inputs import with_paragraph
 from paragen_lite.experiments.tables import scale
 from paragen_lite.metrics.intervals import interval_over_seeds
-from paragen_lite.metrics.scoring import score_paragraphs, score_sentences
+from paragen_lite.metrics.scoring import COUNTS, score_paragraphs, score_sentences
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def compare(
     scores = {name: list(map(scored, own)) for name, own in written.items()}
     first, *others = scores
     rows = [
-        (name, metric, interval_over_seeds([seed[metric] for seed in own]))
+        (name, metric, _possible(interval_over_seeds([seed[metric] for seed in own]), metric))
         for name, own in scores.items()
         for metric in own[0]
     ] + [
@@ -74,6 +74,12 @@ def compare(
     ]
     scaled = [(name, metric, *(scale(metric) * v for v in own)) for name, metric, own in rows]
     return pd.DataFrame(scaled, columns=["model", "metric", "value", "low", "high"])
+
+
+def _possible(figures: tuple[float, float, float], metric: str) -> tuple[float, float, float]:
+    """With two seeds, t is 12.7, and an interval can reach past what the score can be."""
+    value, low, high = figures
+    return value, max(low, 0.0), high if metric in (*COUNTS, "CIDEr") else min(high, 1.0)
 
 
 def _opened(model: Any) -> Any:

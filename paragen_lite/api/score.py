@@ -34,7 +34,7 @@ class _Scored(NamedTuple):
 
     results: list[list[Result]]  # in the order of the pictures
     scores: list[dict[str, Score]]
-    invented: list[str] | None = None
+    said: dict[str, list[str]]  # further columns of --per-image
 
 
 def score(
@@ -131,7 +131,7 @@ def _against_objects(
         shown = ", ".join(ids[:_SKIPS_SHOWN])
         log.warning("Invented: %s%s, in %s%s.", name, unlabelled, shown, more)
     scores = [object_scores([result.text for result in own], present, words) for own in placed]
-    return _Scored(placed, scores, list(map(", ".join, invented)))
+    return _Scored(placed, scores, {"invented": list(map(", ".join, invented))})
 
 
 def _against_references(found: Sequence[Sequence[Result]], dataset: Dataset) -> _Scored:
@@ -154,7 +154,7 @@ def _against_references(found: Sequence[Sequence[Result]], dataset: Dataset) -> 
         texts = [result.text for result in own]
         scores.append(overlap_scores(texts, wanted) | {"IC": instance_coverage(texts, wanted)})
         _explain_lengths(name, texts, wanted)
-    return _Scored(placed, scores)
+    return _Scored(placed, scores, {"references": list(map(" | ".join, wanted))})
 
 
 def _table_path(typed: str | Path, *inputs: object) -> Path:
@@ -180,8 +180,7 @@ def _write_table(path: Path, parts: Sequence[_Scored]) -> None:
             for scores, ending in zip(part.scores, ("", "_against"), strict=False)
             for name, result in scores.items()
         }
-        if part.invented:
-            columns["invented"] = part.invented
+        columns |= part.said
         for others in part.results[1:]:
             columns["caption_against"] = [result.text for result in others]
         for number, result in enumerate(part.results[0]):

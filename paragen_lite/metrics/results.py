@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from paragen_lite.data.columns import Columns, check_columns, picture_names, texts_in
 from paragen_lite.data.containers import Entry, plain, read_entries
-from paragen_lite.data.names import MEDIA_SUFFIXES, coco_number, match, stem
+from paragen_lite.data.names import MEDIA_SUFFIXES, coco_number, folded, match, parts, stem
 from paragen_lite.data.records import Example
 from paragen_lite.errors import UserError
 
@@ -100,8 +100,17 @@ def _readings(results: Sequence[Result], examples: Sequence[Example]) -> dict[st
         column: [places.get(r.id) or places.get(coco_number(r.id), []) for r in results]
         for column, places in by_column.items()
     }
-    found = match({r.name for r in results}, [example.name or example.id for example in examples])
+    paths = [example.name or example.id for example in examples]
+    found = match({result.name for result in results}, paths)
+    if len({parts(folded(path))[-1] for path in paths}) < len(set(paths)):
+        # Only their folders tell these pictures apart, so dogs/7.jpg is not cats/7.jpg, moved.
+        found = {n: [at for at in own if _in_one_folder(n, paths[at])] for n, own in found.items()}
     return readings | {_BY_NAME: [found[result.name] for result in results]}
+
+
+def _in_one_folder(name: str, path: str) -> bool:
+    own, other = (parts(folded(one))[:-1] for one in (name, path))
+    return not own or not other or own[-1] in other or other[-1] in own
 
 
 def _ambiguous(result: Result, fitting: Sequence[tuple[str, str]]) -> UserError:

@@ -44,11 +44,22 @@ def test_each_pictures_scores_are_pycocoevalcaps_and_the_worst_come_first(score)
     assert order == list(cider.argsort())
     for row, n in zip(table(), order, strict=True):
         own = float(row["CIDEr"]), float(row["Bleu_2"]), row["caption"]
+        assert row["references"] == TRUE[n]
         assert own == (
             pytest.approx(cider[n], abs=1e-5),
             pytest.approx(bleu[1][n], abs=1e-5),
             GOOD[n],
         )
+
+
+def test_a_folder_is_part_of_the_name_where_the_references_share_file_names(score, tmp_path):
+    names = ["cats/0.jpg", "birds/0.jpg", "cats/1.jpg", "birds/2.jpg"]
+    rows = [f"{name},{text}" for name, text in zip(names, TRUE, strict=True)]
+    (tmp_path / "true.csv").write_text("\n".join(["image,caption", *rows]))
+    right = [{"image_id": "copy/cats/1.jpg", "caption": TRUE[2]}]
+    assert score([*right, {"image_id": "2.jpg", "caption": TRUE[3]}])["ROUGE_L"] == 1
+    with pytest.raises(UserError, match="dogs/1.jpg, have no reference"):
+        score([{"image_id": "dogs/1.jpg", "caption": TRUE[2]}])
 
 
 def test_a_difference_is_paired(score):
