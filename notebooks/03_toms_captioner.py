@@ -939,7 +939,7 @@ if lesson.data.drawn:
 
 # %% [markdown]
 # TOMS knows the setting, the weather, and *which* things are there. But it gets their colours
-# and places wrong about half of the time.
+# and places wrong half of the time, or more.
 # One vector for the whole picture holds "a kite", "purple" and "on the right", but hardly which
 # goes with which. This is the **binding problem**, and lesson 04 mends it by looking at one region
 # at a time.

@@ -912,7 +912,7 @@ alt = "Four pictures, each with a paragraph by both hurried models. Many sentenc
 show(hurried, 4, alt, "rtt_collapse")
 
 # %% [markdown]
-# Haste harms both. But without the KL term the text collapses: roughly half of its facts are false,
+# Haste harms both. But without the KL term the text collapses: half or more of its facts are false,
 # and some sentences are no longer grammar. A critic has only learned about texts like those that it
 # has seen. Far from them its score means nothing, and a generator that is free to roam finds the
 # places where it is high by mistake. This is called **reward hacking**. The KL term keeps the

@@ -168,8 +168,8 @@ study.report(
 
 # %% [markdown]
 # In beam order, TOMS's three sentences cover far more than either rival's, and repeat far less: the
-# paper's main claim. Consensus raises every model's CIDEr, and the rivals' IC by about half, but it
-# costs truth. Since it adds variety by itself, the claims about topics will rest on the rows in beam
+# paper's main claim. Consensus raises every model's CIDEr, and the rivals' IC by a third or more, but
+# it costs truth. Since it adds variety by itself, the claims about topics will rest on the rows in beam
 # order.
 #
 # > **We depart from ATT-FCN's paper:** our classifier is one linear layer on the whole-picture
@@ -324,14 +324,14 @@ study.report(
 # %% [markdown]
 # **As printed,** Fully is far ahead of every baseline, and the critics add nothing to it. Semi
 # repeats over three quarters of its trigrams, with critics or without, and loses to
-# Sentence-Concat. Its CIDEr still differs by a few points between those rows. But look at `words`:
-# a model that says one sentence five times is scored by that sentence's length, and any change of
-# the random numbers can give it another favourite. Its paragraphs then harm Semi + Fully.
+# Sentence-Concat. Its CIDEr can still differ by a few points between those rows. If so, look at
+# `words`: a model that says one sentence five times is scored by that sentence's length, and any
+# change of the random numbers can give it another favourite. Its paragraphs then harm Semi + Fully.
 #
 # **In our way,** Semi beats Sentence-Concat in CIDEr and in truth. The truth is its captioner's,
 # and the gain in CIDEr is the topic-transition critic's work. Without the sentence critic it scores
 # about the same. The KL term also guards the grammar, and where two parts can do one job, taking out
-# one hides what it does. Rewards add nothing to Fully, which has learned from real paragraphs all
+# one hides what it does. Rewards add little to Fully, which has learned from real paragraphs all
 # that a critic knows. And even our Semi's paragraphs harm it, though less. They are less true than
 # the real ones, whose place they take in a third of the steps.
 #
@@ -385,7 +385,7 @@ study.report("toms_table2", "TOMS as a paragraph writer", alt, ["CIDEr", "truth"
 # %% [markdown]
 # TOMS beats both baselines, as in its paper, but here it stays behind RTT-GAN. It has no idea of
 # order, and CIDEr hardly asks for one: shuffle a paragraph's sentences, and nearly all its n-grams
-# remain. So we ask a second judge, and truth agrees on those two, though it swaps the baselines.
+# remain. So we ask a second judge, and truth puts those two in the same order.
 #
 # ## Why one seed is not enough
 #
@@ -624,8 +624,8 @@ study.report(
 )
 
 # %% [markdown]
-# The reward raises the CIDEr of both models, Fully's by a few points. Fully stays about as true,
-# but TOMS is less true and repeats about twice as much, since it is paid for each sentence alone.
+# The reward moves Fully's CIDEr by a few points, up in some runs and down in others, and leaves it
+# as true. TOMS gains CIDEr, but is less true and repeats more: it is paid for each sentence alone.
 # Blocking ends all repetition, and costs both some truth: when two things are "on the left", it
 # forbids saying so. Fully hardly repeats on scenes, so it gains nothing in return.
 #
