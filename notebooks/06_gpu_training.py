@@ -937,7 +937,7 @@ for ax, (label, values) in zip(axes, panels.items(), strict=True):
     sns.barplot(values, orient="h", saturation=1, ax=ax).bar_label(ax.containers[0], fmt=" %.0f")
     ax.set(xlabel=label, ylabel="", xlim=(0, 1.15 * values.max()))
 figure.suptitle("At the papers' sizes (committed run, {machine})".format(**speed.iloc[0]))
-alt = "Bars: four jobs each run many times as fast as a batch of one, at half the machine's rate or more."
+alt = "Bars: four jobs each run many times as fast as a batch of one, yet well below the machine's rate."
 lesson.show(figure, alt=alt)
 
 # %% [markdown]
