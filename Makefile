@@ -23,7 +23,7 @@ study: $(READY)  ## every table with three seeds: figures/scenes-study/
 flickr8k: $(READY)  ## the lessons on real photos: figures/flickr8k/
 	$(BIN)/paragen-lite run 00 01 02 03 --dataset "$(FLICKR8K)" --seeds 1
 
-flickr8k-toms: $(READY)  ## TOMS's tables and claims alone, with three seeds: figures/flickr8k/
+flickr8k-toms: $(READY)  ## after flickr8k, whose Table 1 it replaces: TOMS's tables and claims, three seeds
 	$(BIN)/paragen-lite run 07 --dataset "$(FLICKR8K)" --tables toms_table1,toms_table3
 
 flickr8k-rtt: $(READY)  ## RTT-GAN's Semi setting on real photos: figures/flickr8k/
