@@ -1028,11 +1028,11 @@ if found := photos.sample_regions():
 real = lesson.committed("toms_table1_intervals")
 title = f"Three sentences a photo ({lesson.committed_label})"
 figure = score_rows(real[real["model"].isin(pair)], ["IC", "repetition", "CIDEr"], title)
-lesson.show(figure, alt="Bars: on Flickr8k, TOMS covers more and repeats less, at the same CIDEr.")
+lesson.show(figure, alt="Bars: on Flickr8k, TOMS covers more and repeats less, with a little more CIDEr.")
 
 # %% [markdown]
-# TOMS covers more and repeats less. CIDEr, which scores each sentence alone, cannot tell the two
-# apart: the topics make the sentences *different*, and not better.
+# TOMS covers more and repeats less. CIDEr, which scores each sentence alone, rises only a little:
+# above all, the topics make the sentences *different*.
 #
 # ## What to remember
 #

@@ -706,13 +706,14 @@ lesson.show(score_plots.claims_chart(real, title), alt=alt)
 rows = lesson.committed("toms_table1_intervals", "flickr8k")
 rows = rows[rows["model"].str.endswith("(beam order)")]
 title = "Three sentences a photo (committed run, Flickr8k)"
-alt = "Bars: TOMS and NIC have about the same CIDEr, and both lose much of it on a ResNet's features."
+alt = "Bars: TOMS is a little ahead of NIC in CIDEr, and both lose much of it on a ResNet's features."
 lesson.show(score_plots.score_rows(rows, ["CIDEr", "IC"], title), alt=alt)
 
 # %% [markdown]
-# Topics cover more on photos too. The second chart puts the claims in proportion. In CIDEr, TOMS
-# and NIC are about a point apart, while ATT-FCN is some 14 ahead of both, and the encoder alone is
-# worth 18. So a better encoder buys more than either paper's idea.
+# Topics cover more on photos too, and here the FGU beats the other ways to tell a model its topic.
+# But all rows have the settings that we chose for TOMS, which may cost its rivals. The second chart
+# puts the claims in proportion. In CIDEr, TOMS is 3 ahead of NIC, ATT-FCN is 11 ahead of TOMS, and
+# the encoder alone is worth about 20. So a better encoder buys more than either paper's idea.
 #
 # Last, the later ideas: the rule and the reward on Localized Narratives, and the two shipped models on the
 # 56 Stanford paragraphs whose photos we have.
