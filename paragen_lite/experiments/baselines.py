@@ -112,7 +112,8 @@ def concatenate(
     for at in range(0, len(keys), model.pictures_a_batch):
         batch = to_device(read(keys[at : at + model.pictures_a_batch]), model.device)
         first = once.decode(batch, lambda step, state: best_sentence(step, state, beam))[:, 0]
-        uniform = torch.rand(len(first), later, beam.max_words + 1, generator=random)
+        shape = len(first), later, beam.max_words + 1
+        uniform = torch.rand(shape, generator=random).to(model.device)  # the same on any device
         texts += model.spell(
             sentence_concat(model.generator, batch, first, model.constrain, uniform)
         )

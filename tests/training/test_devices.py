@@ -12,6 +12,7 @@ from torch.nn.utils.rnn import PackedSequence
 
 from paragen_lite.captioners.base import to_device
 from paragen_lite.experiments import variants as v
+from paragen_lite.experiments.baselines import concatenate
 from paragen_lite.extensions.self_critical import SelfCritical
 from paragen_lite.rtt_gan.train import Recipe
 from paragen_lite.training.adversarial import Adversarial
@@ -180,6 +181,17 @@ def test_a_gpu_computes_and_writes_what_the_cpu_does(run, gpu):
         losses.append(main_loss(first_losses(task, hardware)))
         assert len(write(task, task.read(run.data.pictures[:4]))) == 4
     assert losses[1] == pytest.approx(losses[0], rel=1e-3)
+
+
+@pytest.mark.gpu
+@each([v.SEMI_NO_CRITICS])
+def test_sentence_concat_draws_the_same_sentences_on_a_gpu(run, gpu, smoke_scenes):
+    model, val = untrained(run).model.eval(), smoke_scenes.split("val")[:2]
+    model.about = {"training": {"seed": 0}}
+    model.writing = replace(model.writing, sentences=3)
+    expected = concatenate(model, smoke_scenes.regions, val)
+    assert len(set(expected[0])) == 3
+    assert concatenate(model.to(gpu), smoke_scenes.regions, val) == expected
 
 
 def check_resuming(run, hardware, folder, rounding=0):
