@@ -30,7 +30,7 @@ from paragen_lite.experiments.tables import (
 )
 from paragen_lite.rtt_gan.additions import PenaltyRecipe
 from paragen_lite.rtt_gan.train import Recipe
-from paragen_lite.training.hardware import choose_hardware
+from paragen_lite.training.hardware import study_hardware
 from paragen_lite.training.runs import Run
 
 OUT = Path("figures/critics-study")
@@ -40,7 +40,7 @@ EPOCHS = 6  # of 150 steps; each step also has five of the critics
 def scored(inputs: Inputs, runs: dict[str, Run]) -> pd.DataFrame:
     """Each run's best epoch, and what its last epoch logged."""
     val, rows = inputs.split("val"), []
-    for name, model in train_runs(runs, choose_hardware()).items():
+    for name, model in train_runs(runs, study_hardware("lite", drawn=True)).items():
         scores = paragraph_scores(model.describe(inputs.regions, val), val)
         rows.append(long_table({(name, 0): scores}))
         last = pd.Series(model.about["history"][-1]).drop("epoch").add_prefix("last_")

@@ -16,7 +16,7 @@ from paragen_lite.experiments import rtt_tables, toms_tables
 from paragen_lite.experiments.inputs import read_inputs
 from paragen_lite.experiments.runner import train_runs
 from paragen_lite.experiments.tuning import TRIALS, Tuning
-from paragen_lite.training.hardware import choose_hardware
+from paragen_lite.training.hardware import study_hardware
 
 RATES = [Tuning(rate) for rate in (0.5, 1.0, 2.0)]
 LENGTH_POWERS = (0.0, 0.7, 1.5)
@@ -34,8 +34,8 @@ def main(dataset: str = "scenes") -> None:
         for tuning in tunings
         if variant.searched == variant.name
     }
-    rows = []
-    for (variant, tuning), model in train_runs(runs, choose_hardware()).items():
+    rows, hardware = [], study_hardware("lite", inputs.dataset.drawn)
+    for (variant, tuning), model in train_runs(runs, hardware).items():
         validation, read = runs[variant, tuning].data.validation, model.reader(inputs.regions.store)
         ways = {None: model.with_writing(consensus=None)} if variant in sentences else {}
         for power in LENGTH_POWERS * (variant in paragraphs):

@@ -337,7 +337,7 @@ def bench(
     print(f"{'':16} batch    tuned/s  reference/s    gain  of matmul  peak MB")
     for case in report["cases"]:
         row = "{name:16} {batch:5} {tuned_per_s:10.2f} {reference_per_s:12.2f} {gain:6.1f}x"
-        print((row + " {matmul_fraction:10.0%} {peak_mb:8.0f}").format(**case))
+        print((row + " {matmul_fraction:10.1%} {peak_mb:8.0f}").format(**case))
 
 
 @app.command()

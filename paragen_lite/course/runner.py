@@ -42,7 +42,7 @@ from paragen_lite.data.readers import load_for_profile, read_dataset
 from paragen_lite.data.records import SPLITS, Dataset
 from paragen_lite.data.region_files import REGIONS_VARIABLE
 from paragen_lite.errors import UserError
-from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, choose_hardware
+from paragen_lite.training.hardware import DEVICE_VARIABLE, PRECISION_VARIABLE, study_hardware
 from paragen_lite.training.processes import launched_processes
 
 _TIMES_THE_MACHINE, _HAS_THE_TABLES = "06", "07"
@@ -85,7 +85,7 @@ def run(
         raise UserError("The lessons run in one process. Use torchrun with `train` only.")
     chosen = _chosen_tables(tables, numbers) if tables else None
     expected = {source.stem: expected_files(source.stem, read_lesson(source)) for source in sources}
-    hardware = choose_hardware(device, precision, wide=profile == "paper")
+    hardware = study_hardware(profile, dataset == SCENES, device, precision)
     data = load_for_profile(dataset, profile, regions, columns)
     for split in SPLITS:  # refused now, not an hour into the run
         data.split(split)

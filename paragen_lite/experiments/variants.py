@@ -23,7 +23,7 @@ from paragen_lite.experiments.stages import (
 )
 from paragen_lite.experiments.tuning import best_tuning
 from paragen_lite.extensions.self_critical import self_critical_run
-from paragen_lite.training.hardware import Hardware, choose_hardware
+from paragen_lite.training.hardware import Hardware, study_hardware
 from paragen_lite.training.out_folder import OutFolder
 from paragen_lite.training.runs import Run
 
@@ -134,7 +134,7 @@ def train_variants(
     out: OutFolder | None = None,
 ) -> Models:
     """A model for each variant and seed. Those that have a teacher wait for what it writes."""
-    hardware = hardware or choose_hardware(wide=inputs.profile == "paper")
+    hardware = hardware or study_hardware(inputs.profile, inputs.dataset.drawn)
     wanted = dict.fromkeys(wanted)
     first = dict.fromkeys((variant.teacher or variant, seed) for variant, seed in wanted)
     runs = {(v, seed): v.run(inputs, seed) for v, seed in first}

@@ -63,6 +63,17 @@ def choose_hardware(
     return Hardware(processes.state.device if chosen.type == "cuda" else chosen, named, processes)
 
 
+def study_hardware(
+    profile: str, drawn: bool, device: str | None = None, precision: str | None = None
+) -> Hardware:
+    """For many runs. On drawn data one core is as quick as a GPU, and cores train side by side."""
+    unasked = _choice(device, DEVICE_VARIABLE) == _choice(precision, PRECISION_VARIABLE) == "auto"
+    wide = profile == "paper"
+    return choose_hardware(
+        "cpu" if unasked and drawn and not wide else device, precision, wide=wide
+    )
+
+
 def _choice(given: str | None, variable: str) -> str:
     return (given or os.environ.get(variable) or "auto").strip().lower()
 

@@ -4,7 +4,13 @@ import torch
 import paragen_lite
 from paragen_lite import UserError
 from paragen_lite.captioners.base import to_device
-from paragen_lite.training.hardware import DEVICE_VARIABLE, Hardware, choose_hardware, has_kernels
+from paragen_lite.training.hardware import (
+    DEVICE_VARIABLE,
+    Hardware,
+    choose_hardware,
+    has_kernels,
+    study_hardware,
+)
 from paragen_lite.training.processes import Processes
 
 CUDA_12 = "sm_50 sm_60 sm_70 sm_75 sm_80 sm_86 sm_90"
@@ -54,6 +60,25 @@ def machine(monkeypatch):
 def test_the_choice_follows_the_machine_and_the_users_wish(machine, parts, wishes, chosen):
     machine(**parts)
     hardware = choose_hardware(**wishes)
+    assert f"{hardware.device} {hardware.precision}" == chosen
+
+
+@pytest.mark.parametrize(
+    ("profile", "drawn", "wishes", "chosen"),
+    [
+        ("lite", True, {}, "cpu float32"),
+        ("lite", True, {"device": "Auto"}, "cpu float32"),
+        ("lite", True, {"device": "cuda"}, "cuda:0 bfloat16"),
+        ("lite", True, {"precision": "float16"}, "cuda:0 float16"),
+        ("lite", False, {}, "cuda:0 bfloat16"),
+        ("paper", True, {}, "cuda:0 bfloat16"),
+    ],
+)
+def test_a_study_takes_a_gpu_only_where_it_is_quicker_or_asked_for(
+    machine, profile, drawn, wishes, chosen
+):
+    machine(gpus=1, avx512_bf16=True)
+    hardware = study_hardware(profile, drawn, **wishes)
     assert f"{hardware.device} {hardware.precision}" == chosen
 
 
