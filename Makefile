@@ -68,7 +68,7 @@ truth: $(READY)  ## invented objects on real photos, and real videos: figures/tr
 	$(BIN)/python -m benchmarks.truth published "$(LLAVA)"
 	$(BIN)/python -m benchmarks.truth videos "$(MSVD)"
 
-bench: $(READY)  ## the tuned path against the papers' recipe: figures/speed.csv
+bench: $(READY)  ## the tuned path against the papers' recipe: figures/speed.csv, or speed_gpu.csv
 	$(BIN)/python -m benchmarks.speed
 
 gpu-check:  ## on a GPU, with its machine's own Python and no install: runs/gpu-check/report.json

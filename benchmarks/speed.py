@@ -1,15 +1,16 @@
-"""`paragen-lite bench` for figures/speed.csv, which has no manifest and so names its own commit."""
+"""`paragen-lite bench` for figures/speed.csv, or speed_gpu.csv. Each names its own commit."""
 
 import pandas as pd
 
 from benchmarks.results import ROOT
 from paragen_lite import bench
 from paragen_lite.course.manifest import commit_of
-
-OUT = ROOT / "figures" / "speed.csv"
+from paragen_lite.training.hardware import choose_hardware
 
 if __name__ == "__main__":
-    bench(csv=OUT)
-    table = pd.read_csv(OUT, dtype=str).assign(commit=commit_of(ROOT))
-    table.to_csv(OUT, index=False, lineterminator="\n")
+    on_cpu = choose_hardware().device.type == "cpu"
+    out = ROOT / "figures" / ("speed.csv" if on_cpu else "speed_gpu.csv")
+    bench(csv=out)
+    table = pd.read_csv(out, dtype=str).assign(commit=commit_of(ROOT))
+    table.to_csv(out, index=False, lineterminator="\n")
     print(table.iloc[:, :8].to_string(index=False))

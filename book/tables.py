@@ -29,7 +29,7 @@ def _read(name: str) -> pd.DataFrame:
 def table(files: list[str], rows: str, columns: list[str]) -> pd.DataFrame:
     found = pd.concat(map(_read, files))
     if "metric" not in found:
-        return found.set_index(found.columns[0])[columns].map("{:.4g}".format)
+        return found.set_index(found.columns[0])[columns].map("{:g}".format)
     names = [row.strip() for row in rows.split("|")] if rows else found["model"].unique()
 
     def cells(part: str, metric: str) -> pd.Series:

@@ -24,8 +24,8 @@
 # your loop learns to survive a crash, and to share its work between two processes.
 #
 # You need no GPU: most of what speeds up a GPU speeds up a processor (a CPU) too, and the same
-# cells use a GPU if you have one. **We have had none to try them on.** So nothing that we say of
-# GPUs is our own measurement, and every timing is printed by a cell.
+# cells use a GPU if you have one. The outputs that you see here are a processor's. We have also run
+# the cells on one GPU, an NVIDIA H100, and say where it differed.
 #
 # This builds on lesson 03. Allow two hours with the exercises; running takes a minute after that
 # lesson. New terms are in the [glossary](../docs/glossary.md).
@@ -561,7 +561,7 @@ if hardware.precision != "float32":
     climb("mixed precision", FastSteps(new_toms(FastPictureLstm)), in_buckets, device)
 
 # %% [markdown]
-# On a recent NVIDIA GPU the gradient's gap may be near 1e-3, since its LSTM kernel drops some
+# On a recent NVIDIA GPU the gradient's gap is larger, 1e-4 on ours, since its LSTM kernel drops some
 # digits even in float32. Here is the whole ladder. It has a rung for a GPU, or for mixed precision,
 # only if your machine uses one.
 
@@ -584,7 +584,8 @@ print(f"In all, {ladder['per_s'].iloc[-1] / ladder['per_s'].iloc[0]:.0f} times a
 # Each rung keeps the changes above it, and its label has its gain over the one before. Batching is
 # by far the largest step on a processor, and the smaller gains multiply. These are short timings,
 # so on a busy machine a gain under 1.25 may be noise. A model as small as `lite`'s cannot keep a
-# GPU busy, and may gain little there; the `paper` profile is the fair test.
+# GPU busy. The H100 was only 2.3 times as fast as one core, and mixed precision *lost* a quarter of
+# that: the time goes to calls, and every conversion between the types is one more.
 #
 # ## Resuming
 #
@@ -945,6 +946,10 @@ lesson.show(figure, alt=alt)
 # no such rival: it divides the useful operations a second, without padding, by the machine's own
 # limit. At 50%, no tuning of the same arithmetic can more than double the speed. From there on, it
 # takes a faster machine.
+#
+# On the H100, these jobs reach less than 1%. A product of 64 rows is done before Python has asked
+# for the next, so a recurrent network leaves a large GPU idle. That is one reason why lesson 10's
+# Transformer, which trains on all the words at once, took over.
 #
 # ## What to remember
 #
