@@ -679,21 +679,24 @@ study.report(
 # ## On real photos
 #
 # Localized Narratives has 1,960 photos with spoken descriptions, and so fills the three paragraph
-# tables. Its Semi rows learned from COCO's captions. This run has one seed, so its lines cover the
-# pictures alone, and give no verdict.
+# tables. Its Semi rows learned from COCO's captions.
 
 # %%
 real = lesson.committed("claims", "localized-narratives")
-title = "Claims (committed run, Localized Narratives, one seed)"
+title = "Claims (committed run, Localized Narratives, three seeds)"
 lesson.show(score_plots.claims_chart(real, title), alt="On photos, most claims' intervals hold 0.")
 reach = ((real["high"] - real["low"]) / 2).median()
 print(f"The median interval is ±{reach:.1f}.")
 print(f"Of the papers' {real['paper'].count()} effects, {(real['paper'] < reach).sum()} are smaller.")
 
 # %% [markdown]
-# Most intervals hold 0, and more seeds would not shorten them. An experiment usually misses an
-# effect that is smaller than its interval's ±. With 200 test photos, that goes for most of the
-# papers' own effects, even if they are real. Work this out *before* you train.
+# Only the two claims against Sentence-Concat get a verdict. An experiment usually misses an effect
+# that is smaller than its interval's ±. With 200 test photos and three seeds, that goes for most of
+# the papers' own effects, even if they are real. Work this out *before* you train.
+#
+# Not every *inconclusive* is alike, though. The interval of "Phrase attention helps" allows almost
+# anything. That of "The critics help Semi" is so short that it rules out an effect of the paper's
+# size.
 #
 # Flickr8k has captions, and 1,000 test photos. It tests the claims about single sentences.
 
@@ -726,8 +729,8 @@ listed = ["CIDEr", "METEOR", "IC", "repetition"]
 pd.concat({name: score_plots.score_table(own, listed) for name, own in parts.items()}, names=["committed run"])
 
 # %% [markdown]
-# On photos Fully repeats a great deal, so here blocking pays, and the reward pays most together
-# with it. The shipped models score low, as they write a third or a half as many words as the
+# On photos Fully repeats a great deal, so here blocking pays, and the reward adds next to
+# nothing. The shipped models score low, as they write a third or a half as many words as the
 # references. Padding a paragraph would raise these scores, and make it less true.
 #
 # No table replaces reading. TOMS's sentences score well on Flickr8k. Here is the shipped TOMS on

@@ -608,7 +608,8 @@ if found := photos.sample_regions():
 # support is called a **hallucination**.
 #
 # What do the scores say on photos? Here is a longer run, on the spoken descriptions of Localized
-# Narratives. Its model is lesson 07's Fully, and its "both" has the rule in training too.
+# Narratives. Its model is lesson 07's Fully, with three seeds, and its "both" has the rule in
+# training too.
 
 # %%
 real = lesson.committed("beyond_intervals", "localized-narratives")
@@ -619,9 +620,10 @@ lesson.show(figure, alt="Bars: on photos, blocking raises CIDEr clearly, and the
 # %% [markdown]
 # Here the two ideas change places. Over a third of this model's trigrams are repeats, so blocking
 # has much to mend, and it raises CIDEr clearly. The reward alone adds little, and leaves the
-# repeats. The two together are best, as in their paper. Photos have no checker, so we do not know
-# what either did to the truth. Both ideas are options of `paragen-lite train`, as
-# `--block-trigrams` and `--self-critical`, and lesson 07 compares them on more models.
+# repeats. In their paper the two together are far better than either; here they only match the
+# rule. Photos have no checker, so we do not know what either did to the truth. Both ideas are
+# options of `paragen-lite train`, as `--block-trigrams` and `--self-critical`, and lesson 07 compares
+# them on more models.
 #
 # ## What today's models do differently
 #
