@@ -988,9 +988,9 @@ score_table(lesson.committed("photos", "critics-study"), ["CIDEr", "METEOR", "IC
 
 # %% [markdown]
 # Semi beats its own captioner in every score, but this is far from the success on scenes. It still
-# repeats half of its trigrams, blocking alone gives more CIDEr, and much of what it says is false. A
-# reward can only bring out sentences that the generator will sample. This captioner has few things
-# to say about any photo, and none in the style of the corpus.
+# repeats nearly half of its trigrams, blocking alone gives as much CIDEr, and much of what it says is
+# false. A reward can only bring out sentences that the generator will sample. This captioner has few
+# things to say about any photo, and none in the style of the corpus.
 #
 # ## What to remember
 #
