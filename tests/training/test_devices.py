@@ -12,7 +12,6 @@ from torch.nn.utils.rnn import PackedSequence
 
 from paragen_lite.captioners.base import to_device
 from paragen_lite.experiments import variants as v
-from paragen_lite.experiments.baselines import concatenate
 from paragen_lite.extensions.self_critical import SelfCritical
 from paragen_lite.rtt_gan.train import Recipe
 from paragen_lite.training.adversarial import Adversarial
@@ -186,6 +185,9 @@ def test_a_gpu_computes_and_writes_what_the_cpu_does(run, gpu):
 @pytest.mark.gpu
 @each([v.SEMI_NO_CRITICS])
 def test_sentence_concat_draws_the_same_sentences_on_a_gpu(run, gpu, smoke_scenes):
+    pytest.importorskip("pycocoevalcap")  # which a stock GPU image lacks
+    from paragen_lite.experiments.baselines import concatenate
+
     model, val = untrained(run).model.eval(), smoke_scenes.split("val")[:2]
     model.about = {"training": {"seed": 0}}
     model.writing = replace(model.writing, sentences=3)
