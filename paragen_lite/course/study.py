@@ -1,5 +1,6 @@
 """Lesson 07's plumbing: it trains the tables' rows, and scores, saves and draws each table."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,6 +27,13 @@ from paragen_lite.metrics.votes import make_ballot
 from paragen_lite.plots.scores import score_rows, score_table
 
 _BALLOT_PICTURES = 12
+
+
+def one_seed_names(rows: Sequence[Row], results: Results) -> dict[str, str]:
+    """New names for the trained rows that have one seed, where others are means of several."""
+    seeds = Counter(name for name, _ in results)
+    lone = [row.name for row in rows if row.variants and seeds[row.name] == 1]
+    return {name: f"{name} (one seed)" for name in lone if max(seeds.values()) > 1}
 
 
 class Study:
@@ -92,7 +100,8 @@ class Study:
         source = f"this run, {'drawn ' * data.drawn}{data.name}{', joined captions' * joined}"
         paper = paper_numbers(name) if any(c.table == name for c in claims.CLAIMS) else None
         shown = summary[~summary["model"].str.contains(hide)]
-        charted = shown[shown["model"].str.contains(only)]
+        marked = one_seed_names(rows, results)
+        charted = shown[shown["model"].str.contains(only)].replace({"model": marked})
         over = "videos" if data.moving else "pictures"
         figure = score_rows(charted, drawn, f"{title}, test split ({source})", paper, over)
         lesson.show(figure, name, alt=alt)
@@ -101,7 +110,7 @@ class Study:
             ours = pd.Series(rtt_tables.what_is_ours(rows, self.models), name="ours")
             lesson.save(labelled(ours.rename_axis("model").reset_index(), joined), "rtt_rows")
             table = table.join(ours)
-        return table
+        return table.rename(index=marked)
 
     def save_history(self, variants: Sequence[Variant], name: str) -> None:
         models = {key: m for own in variants for key, m in self.models.items() if key[0] is own}
