@@ -8,8 +8,9 @@
 
 `objects` gives CHAIR, and `published` the same for LLaVA's texts. `questions` writes 40 photos and
 their sentences into FOLDER, shuffled and without the models' names; a judge fills in each label,
-and `labels` counts them. What a model wrote is kept in runs/truth/, so a run can go on. Delete its
-file there when the model changes.
+and `labels` counts them. A sentence is false if anything that it states is not so, and empty if it
+would be true of any such object. What a model wrote is kept in runs/truth/, so a run can go on.
+Delete its file there when the model changes.
 """
 
 import json
@@ -131,7 +132,8 @@ def labels(folder: str) -> None:
     assert rows["label"].isin(LABELS).all(), f"Each label must be one of {LABELS}."
     rows = rows.merge(pd.read_csv(KEPT / "key.csv"))
     counts = pd.crosstab([rows["model"], rows["photo"]], rows["label"])
-    counts.to_csv(OUT / "sentences_by_photo.csv", lineterminator="\n")
+    counts = counts.reindex(columns=sorted(LABELS), fill_value=0)  # a label may go unused
+    save_table(counts.reset_index(), OUT / "sentences_by_photo.csv")
     results = {
         (str(model), 0): {label: ratio_score(own[label], own.sum(axis=1)) for label in LABELS}
         | {"distinct_sentences": mean_score(own.sum(axis=1))}
