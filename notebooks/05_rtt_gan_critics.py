@@ -865,7 +865,8 @@ lesson.show(pictures.gallery([(val[0].picture(), lines)]), "rtt_drafts", alt=alt
 
 figure, ax = plt.subplots(figsize=(6, 3))
 sns.lineplot(history, dashes=False, marker="o", ax=ax)
-ax.set(ylim=0, ylabel="score × 100", title=f"Training by rewards: 100 validation pictures ({label})")
+title = f"Training by rewards: {len(val[:100])} validation pictures ({label})"
+ax.set(ylim=0, ylabel="score × 100", title=title)
 lesson.show(figure, "rtt_rewards", alt="Repetition falls steeply, CIDEr rises, and truth hardly moves.")
 
 # %% [markdown]
