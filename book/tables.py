@@ -4,11 +4,11 @@ A table stands under a comment of three parts: what it is made from, its rows, a
 
     <!-- table: flickr8k/toms_table1; NIC | TOMS; CIDEr IC -->
     <!-- table: speed; ; batch gain -->
-    <!-- claims: scenes-study flickr8k; ^Topics; scenes-study -->
+    <!-- claims: scenes-study flickr8k; ^Topics; -->
 
 With no rows, a table has them all. A score is the mean over the seeds, and `CIDEr~` adds its
-interval. The rows of `claims` are those that fit a regular expression, and its last part names the
-folders that have the seeds for a verdict.
+interval. The rows of `claims` are those that fit a regular expression, and its columns are its
+folders.
 """
 
 import re
@@ -46,13 +46,13 @@ def table(files: list[str], rows: str, columns: list[str]) -> pd.DataFrame:
     return pd.DataFrame(shown).loc[names].rename_axis("model")
 
 
-def claims(folders: list[str], rows: str, columns: list[str]) -> pd.DataFrame:
+def claims(folders: list[str], rows: str) -> pd.DataFrame:
     found = {folder: _read(f"{folder}/claims").set_index("claim") for folder in folders}
     shown = found[folders[0]][["paper"]].map("{:+.1f}".format, na_action="ignore")
     for folder, own in found.items():
         numbers = own[["measured", "low", "high"]].values
         said = pd.Series(["{:+z.1f} ({:+z.1f} to {:+z.1f})".format(*n) for n in numbers], own.index)
-        shown[folder] = own["verdict"] + ": " + said if folder in columns else said
+        shown[folder] = own["verdict"] + ": " + said
     shown = shown[shown.index.str.contains(rows)]
     return shown.rename(index=lambda claim: claim.removesuffix(" (CIDEr)"))
 
@@ -60,8 +60,9 @@ def claims(folders: list[str], rows: str, columns: list[str]) -> pd.DataFrame:
 def filled(page: str) -> str:
     def fill(match: re.Match[str]) -> str:
         comment, kind, files, rows, columns, _ = match.groups()
-        make = table if kind == "table" else claims
-        cells = make(files.split(), rows.strip(), columns.split()).fillna("").reset_index()
+        parts = files.split(), rows.strip()
+        cells = table(*parts, columns.split()) if kind == "table" else claims(*parts)
+        cells = cells.fillna("").reset_index()
         lines = [f"| {' | '.join(row)} |\n" for row in [cells.columns, *cells.values]]
         return comment + "".join([lines[0], "|---" * cells.shape[1] + "|\n", *lines[1:], "\n"])
 
