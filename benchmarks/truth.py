@@ -10,7 +10,7 @@
 their sentences into FOLDER, shuffled and without the models' names; a judge fills in each label,
 and `labels` counts them. A sentence is false if anything that it states is not so, and empty if it
 would be true of any such object. What a model wrote is kept in runs/truth/, so a run can go on.
-Delete its file there when the model changes.
+New weights of a shipped model get a new file; delete it when a model's code changes.
 """
 
 import json
@@ -25,6 +25,7 @@ from tqdm import tqdm
 from benchmarks.results import save_table
 from paragen_lite import describe, read_dataset
 from paragen_lite.api.vlms import VlmDescriber
+from paragen_lite.cache import checksum
 from paragen_lite.data.instances import read_instances
 from paragen_lite.data.media import find_media
 from paragen_lite.data.records import Example
@@ -38,6 +39,7 @@ from paragen_lite.metrics.intervals import mean_score, ratio_score
 from paragen_lite.metrics.overlap import overlap_scores
 from paragen_lite.metrics.results import place_results, read_results
 from paragen_lite.regions import networks
+from paragen_lite.training.checkpoints import PRETRAINED, WEIGHTS
 
 OUT, KEPT = Path(__file__).parents[1] / "figures" / "truth", Path("runs/truth")
 LIST = "detector's list"
@@ -65,7 +67,8 @@ def writer(model: str) -> Writer:
 
 
 def written(name: str, write: Writer, files: Sequence[Example]) -> list[list[str]]:
-    path = KEPT / f"{name}.jsonl"
+    weights = f"-{checksum(PRETRAINED[name] / WEIGHTS)}" if name in PRETRAINED else ""
+    path = KEPT / f"{name}{weights}.jsonl"
     KEPT.mkdir(parents=True, exist_ok=True)
     path.touch()
     texts = dict(map(json.loads, path.read_text().splitlines()))

@@ -31,7 +31,7 @@ THERE = 1.5  # the log-odds below which a detail is doubted
 WORD_WORTH = 0.2  # in log-odds, or the caption that says least would always win
 CAPTION_WORDS = 14  # a longer one nearly always has a false detail
 _LISTS = (
-    "There {verb} also {what} {where}.",
+    "There {verb} {also}{what} {where}.",
     "{what} can be seen {where}.",
     "{where} {verb} {what}.",
 )
@@ -135,7 +135,8 @@ class Grounded:
                     text = f"Also {wording.lower(text)}"
                 told.append(Sentence(text, box))
         named = self.words.classes(*(sentence.text for sentence in told + setting))
-        return told + listed([thing for thing in things if thing.name not in named]) + setting
+        untold = [thing for thing in things if thing.name not in named]
+        return told + listed(untold, also="also " if told else "") + setting
 
     def _with_place(self, draft: Draft, known: bool, opening: str, things: Sequence[Thing]) -> str:
         thing, where = draft.step.thing, place(draft.step.box)
@@ -160,7 +161,7 @@ def best_caption(drafts: Sequence[Draft]) -> str:
     return best.text and wording.with_verb(best.text)
 
 
-def listed(things: Sequence[Thing]) -> list[Sentence]:
+def listed(things: Sequence[Thing], also: str) -> list[Sentence]:
     """From the boxes alone, with the things of one place in one sentence."""
     by_place: dict[str, list[Thing]] = {}
     for thing in sorted(things, key=lambda own: bool(place(own.box))):  # the first frame needs none
@@ -170,6 +171,6 @@ def listed(things: Sequence[Thing]) -> list[Sentence]:
         *most, last = (f"{thing.how_many} {thing.nouns}" for thing in own)
         what = f"{', '.join(most)} and {last}" if most else last
         verb = "are" if most else own[0].verb
-        text = frame.format(what=what, where=where or "in the photo", verb=verb)
+        text = frame.format(what=what, where=where or "in the photo", verb=verb, also=also)
         sentences.append(Sentence(wording.capital(text), union([thing.box for thing in own])))
     return sentences

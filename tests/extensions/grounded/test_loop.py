@@ -81,6 +81,11 @@ def test_a_sentence_that_is_cut_down_to_its_start_is_dropped():
     assert write([], says={"The sky is": " visible in the background."}) == [(CAPTION, WHOLE)]
 
 
+def test_with_no_caption_the_paragraph_does_not_open_with_also():
+    written = write([("kite", 0.95, TINY)], says={"": "", "A": ""})
+    assert written == [("There is a kite at the top.", TINY)]
+
+
 def test_a_doubted_detail_is_cut():
     assert write(STREET, says=SAYS, odds={"Is there a ladder": -2})[2][0] == "On the right is a white truck."  # fmt: skip
 
