@@ -998,10 +998,10 @@ if found := photos.sample_regions():
 
 # %% [markdown]
 # It writes a first sentence on the whole, and then what details pass the check, which may be none.
-# Much is false. The astronaut is a woman, and wears no hat; there is no plate of food. The model
-# knows what *kind* of scene it sees, and fills in what is usually said of that kind. That is called
-# **hallucination**. On photos no checker paints it red, so always read the text beside the picture.
-# Lesson 10 measures it, and builds a model that is far truer.
+# Much is false. The astronaut is a woman, with nothing on her head; there is no fork, and no tail
+# shows. The model knows what *kind* of scene it sees, and fills in what is usually said of that
+# kind. That is called **hallucination**. On photos no checker paints it red, so always read the
+# text beside the picture. Lesson 10 measures it, and builds a model that is far truer.
 #
 # ## What to remember
 #

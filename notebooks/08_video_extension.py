@@ -634,12 +634,12 @@ lesson.show(figure, alt=alt)
 if found := photos.sample_regions():
     cat = photos.SAMPLES[-1]
     (sentences,) = load_captioner("rtt-gan").write(found, [cat])
-    alt = "A cat's face, with a partly false paragraph about its parts and colours."
+    alt = "A cat's face, with a partly false paragraph about its parts."
     lesson.show(pictures.gallery([(cat.picture(), [" ".join(sentences)])]), alt=alt)
     print(photos.CREDITS)
 
 # %% [markdown]
-# It tells of things, parts and colours, some of them made up. Is the cat turning to us, or away?
+# It tells of a thing and its parts, some of them made up. Is the cat turning to us, or away?
 # No better model could say, because the frame does not show it.
 #
 # `paragen-lite describe clip.mp4` does take a real video. It runs lesson 10's model on four frames,

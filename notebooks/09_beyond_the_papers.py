@@ -592,20 +592,18 @@ changes.pivot_table("text", "change", "metric", aggfunc="first", sort=False)
 
 # %%
 if found := photos.sample_regions():
-    shipped, two = load_captioner("rtt-gan"), photos.SAMPLES[1:]
-    rows = [(example.picture(), []) for example in two]
+    shipped, cat, lines = load_captioner("rtt-gan"), photos.SAMPLES[-1], []
     for name, block in (("Without blocking", False), ("With blocking", True)):
-        texts = shipped.with_writing(block_trigrams=block, evidence=None).write(found, two)
-        for (_, lines), sentences in zip(rows, texts, strict=True):
-            lines += [pictures.heading(name), " ".join(sentences)]
-    alt = "A cup of coffee and a cat. Without blocking the text repeats, and with it, it invents."
-    lesson.show(pictures.gallery(rows), alt=alt)
+        (sentences,) = shipped.with_writing(block_trigrams=block, evidence=None).write(found, [cat])
+        lines += [pictures.heading(name), " ".join(sentences)]
+    alt = "A cat's face. Without blocking the text repeats, and with it, it invents."
+    lesson.show(pictures.gallery([(cat.picture(), lines)]), alt=alt)
     print(photos.CREDITS)
 
 # %% [markdown]
-# Without the rule, it says whole sentences again. With the rule, it must say something new, and has
-# nothing new to say. So it makes up still more. A fluent statement that the picture does not
-# support is called a **hallucination**.
+# Without the rule, its second sentence says the first again. With the rule, it must say something
+# new, and has nothing new to say. So it makes up a tail and a wall. A fluent statement that the
+# picture does not support is called a **hallucination**.
 #
 # What do the scores say on photos? Here is a longer run, on the spoken descriptions of Localized
 # Narratives. Its model is lesson 07's Fully, with three seeds, and its "both" has the rule in
