@@ -914,7 +914,7 @@ if regions := photos.sample_regions():
     print(photos.CREDITS)
 
 # %% [markdown]
-# The sentences change little. They are as wrong as in lesson 03, though no checker can mark a
+# The sentences hardly change. They are as wrong as in lesson 03, though no checker can mark a
 # photo's red. Two or three digits are enough to *use* a weight. It is the small updates of training
 # that need the rest.
 #

@@ -654,7 +654,7 @@ if vlm:
 # model, so these are model-labelled. DETR is lesson 01's detector, and LLaVA a large VLM. LLaVA's
 # row is of its published texts, on other photos, and nobody judged those two rows. `words` counts a
 # whole text, and the rest are percentages. [Truth](../docs/truth.md) has the intervals: about ±2
-# for CHAIR, and up to ±11 for the judged columns. Another judge can move those as much again.
+# for CHAIR, and up to ±11 for the judged columns. Another judge may be stricter.
 
 # %%
 tables = [lesson.committed(f"{name}_intervals", "truth") for name in ("objects", "published", "sentences")]
@@ -672,8 +672,8 @@ print("A committed run:")
 values.loc[list(models), columns].rename(index=models).round(1).astype(object).fillna("")
 
 # %% [markdown]
-# Plain SmolVLM invents fewer objects than our small models, but also names the fewest. And about
-# two in five of its sentences are false, as with our RTT-GAN: they are long, and one wrong detail
+# Plain SmolVLM invents fewer objects than our small models, but also names the fewest. And
+# nearly half of its sentences are false, as with our RTT-GAN: they are long, and one wrong detail
 # is enough. A bare list of the detector's labels, two words long, scores about as well as LLaVA's
 # paragraphs, since CHAIR does not reward description. No single number is truth.
 #
