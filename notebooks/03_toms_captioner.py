@@ -1018,8 +1018,10 @@ if found := photos.sample_regions():
 
 # %% [markdown]
 # The sentences are fluent, and mostly false. The model finds the woman and the cat, and then puts
-# them where its captions usually do. The coffee becomes what it has seen most on tables, a plate of
-# food. And where no topic fits the photo, all of them can lead to one and the same sentence.
+# them where its captions usually do. The coffee gets what it has seen most on tables, a plate of
+# food. And where no topic fits the photo, two of them can lead to one and the same sentence.
+# `<unknown>` stands for all rare words together, so it can be likelier than any one word. The
+# package's search forbids it, and yours does not.
 #
 # On Flickr8k's own 1,000 test photos, the paper's claim holds too, though by less than on scenes.
 # This is a *committed run*, one that we saved earlier, with the means of three seeds:

@@ -872,8 +872,8 @@ lesson.show(figure, "rtt_rewards", alt="Repetition falls steeply, CIDEr rises, a
 # %% [markdown]
 # The paragraph stops repeating one sentence. Nothing forbids a repeat: the generator's own weights have learned
 # to turn to another region. It has also learned to open with the setting, as the corpus does. CIDEr
-# rises severalfold, without one pair of a picture and a paragraph. And truth moves by only a few
-# points, though every new sentence is a new risk.
+# rises severalfold, without one pair of a picture and a paragraph. And truth stays high, though
+# every new sentence is a new risk.
 
 # %%
 alt = "Four pictures, each with a paragraph whose sentences mostly differ. A few are false."
@@ -914,10 +914,11 @@ show(hurried, 4, alt, "rtt_collapse")
 
 # %% [markdown]
 # Haste harms both. But without the KL term the text collapses: half or more of its facts are false,
-# and some sentences are no longer grammar. A critic has only learned about texts like those that it
-# has seen. Far from them its score means nothing, and a generator that is free to roam finds the
-# places where it is high by mistake. This is called **reward hacking**. The KL term keeps the
-# generator nearer the reference, and far truer.
+# and some sentences are no longer grammar. (The checker counts each sentence outside the scenes' own
+# grammar as false, so some of the red ones are good English, and true.) A critic has only learned
+# about texts like those that it has seen. Far from them its score means nothing, and a generator
+# that is free to roam finds the places where it is high by mistake. This is called **reward
+# hacking**. The KL term keeps the generator nearer the reference, and far truer.
 #
 # You have now built, in small, the way in which today's language models are tuned. There too a
 # pretrained model samples several answers to one prompt, a learned **reward model** scores them,

@@ -627,7 +627,7 @@ study.report(
 # The reward moves Fully's CIDEr by a few points, up in some runs and down in others, and leaves it
 # as true. TOMS gains CIDEr, but is less true and repeats more: it is paid for each sentence alone.
 # Blocking ends all repetition, and costs both some truth: when two things are "on the left", it
-# forbids saying so. Fully hardly repeats on scenes, so it gains nothing in return.
+# forbids saying so. Fully hardly repeats on scenes, so blocking alone gains it nothing in return.
 #
 # ## Learning from text alone
 #
