@@ -10,7 +10,7 @@
 their sentences into FOLDER, shuffled and without the models' names; a judge fills in each label,
 and `labels` counts them. A sentence is false if anything that it states is not so, and empty if it
 would be true of any such object. What a model wrote is kept in runs/truth/, so a run can go on.
-New weights of a shipped model get a new file; delete it when a model's code changes.
+Delete a model's file there when its code changes. New shipped weights get a new file by themselves.
 """
 
 import json

@@ -195,7 +195,7 @@ if study.rows["toms_table1"]:
 # to be short and general, and a topic can ask for something more particular. The slope is what each
 # further sentence adds. TOMS's is the steepest, since a beam's sentences are near copies. So the
 # gap that you report depends on where you stop. With consensus, the three start close together, and
-# the gap stays far smaller.
+# the gap stays smaller.
 #
 # ## TOMS Table 3: does a sentence keep to its topic?
 #
@@ -294,7 +294,7 @@ if study.rows["rtt_generator"]:
 # %% [markdown]
 # It has two troubles. First, it never reads what it wrote. A paragraph may or may not have a count,
 # or a sentence that begins with "it", so by the third sentence the model cannot know where it is.
-# It then plays safe, and the likeliest sentence is a short one: "It is yellow". The search's length
+# It then plays safe, and the likeliest sentence is a short one about "it". The search's length
 # power mends a little of that. Second, it is slow to learn to see, as every thing must pass through
 # one pooled vector. In a trial with four times the steps, its validation CIDEr rose from 49 to 86,
 # and its truth from 43 to 59.
